@@ -19,7 +19,7 @@ def describe(names: tuple[str, ...]) -> None:
     """Print the harness and problems, with all their files, for the root to admit."""
     found = [problems.find(name) for name in names] or problems.shipped()
     harness = {"protocol": identity.PROTOCOL, "files": _encoded(identity.harness_files())}
-    shell.emit({"harness": harness, "problems": list(map(_offer, found))}, [p.name for p in found])
+    shell.emit({"harness": harness, "problems": list(map(offer, found))}, [p.name for p in found])
 
 
 @click.command(hidden=True)
@@ -30,7 +30,7 @@ def device(kind: DeviceKind | None) -> None:
     shell.emit(asdict(found), [found.hardware["product"]])
 
 
-def _offer(problem: Definition) -> Json:
+def offer(problem: Definition) -> Json:
     return {
         "name": problem.name,
         "operation": problem.operation,

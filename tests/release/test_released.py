@@ -1,0 +1,139 @@
+"""What each release wrote and promised. A failure here is mended in the product, not in `v*/`."""
+
+import json
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import pytest
+
+import ledger
+from attestor import problems
+from attestor.outbox import Outbox
+from ledger import keyfiles
+from ledger.policy import corrections
+from ledger.records import manifest, schema, statement
+from ledger.service.embedded import EmbeddedAttestor
+from ledger.service.instance import Instance
+from tests.release import answers, surface
+from tests.support import examples, servers
+from tests.support.commands import kledger
+
+RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def release(request, tmp_path, monkeypatch):
+    """A copy to work in. Git does not keep the modes of key files."""
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "release"))
+    monkeypatch.setenv("KLEDGER", "ledger")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    for key in Path("ledger/keys").glob("*.pem"):
+        key.chmod(0o600)
+    with closing(Instance.open(Path("ledger"))) as instance:
+        yield instance
+
+
+def released_answers():
+    return dict(map(json.loads, Path("answers.jsonl").read_text().splitlines()))
+
+
+def assert_same_answers(instance):
+    headers = {"Host": "ledger.test"}
+    with (
+        servers.serving(instance) as url,
+        httpx.Client(base_url=url, trust_env=False, headers=headers) as web,
+    ):
+        for question, released in released_answers().items():
+            assert answers.known_to(released, answers.ask(question, web)) == released, question
+
+
+def test_it_opens_whole_and_answers_as_it_did(release):
+    assert kledger("fsck", "--json").ok["problems"] == []
+    assert_same_answers(release)
+
+
+def test_an_index_built_afresh_gives_the_same_answers(release):
+    assert kledger("reindex").code == 0
+    assert_same_answers(release)
+
+
+def test_its_proof_verifies_and_so_does_a_new_one_of_every_record(release):
+    assert ledger.verify_proof("proof.json", "trust.json")["level"] == "replicated"
+    shown = [view for question, view in released_answers().items() if question.startswith("show")]
+    with ledger.connect("ledger") as held:
+        proved = [ledger.verify_proof(held.proof(view["digest"]), "trust.json") for view in shown]
+    assert [each["level"] for each in proved] == [view["evidence"]["level"] for view in shown]
+
+
+def test_its_log_goes_on_under_its_keys_and_its_token(release):
+    token = Path("token.txt").read_text().split()[-1]
+    with servers.serving(release) as url, ledger.connect(url, token=token) as held:
+        run = examples.run(123_000, "after-the-upgrade")
+        assert held.add(run.value)["added"] == 1
+        held.retract(run.digest, reason="Signed by the registrar.")
+    assert kledger("admit", "--json").ok["admitted"][-1] == "harness"
+    # The witness is gone, and its cosignature covers only the old entries.
+    trust = json.loads(Path("trust.json").read_text()) | {"quorum": 0}
+    Path("trust.json").write_text(json.dumps(trust))
+    again = kledger("verify", "proof.json", "--trust", "trust.json", "--ledger", "ledger", "--json")
+    assert again.ok["treeSize"] > again.ok["proved"]["treeSize"]
+    assert kledger("fsck", "--json").ok["problems"] == []
+
+
+def test_an_undelivered_result_still_counts(release):
+    desk = EmbeddedAttestor(release, keyfiles.load(Path("ledger/keys/attestor.pem")).public)
+    assert Outbox(Path("ledger/keys/attestor.outbox")).flush(desk.deliver, pytest.fail) == 0
+    assert kledger("show", "undelivered-claim", "--json").ok["evidence"]["level"] == "verified"
+
+
+def test_a_request_for_the_offline_root_can_be_finished(release):
+    key = Path("ledger/keys/root.pem").rename("root.pem")
+    (request,) = Path("ledger/root-requests").iterdir()
+    assert kledger("keys", "sign", request, "--key", key, "--yes").code == 0
+    asked = statement.verify(json.loads(request.read_text())["statements"][0]).predicate
+    terms = ("--operator", asked["operator"], "--hardware", *asked["hardware"])
+    assert kledger("attestors", "grant", asked["key"], *terms, "--json").ok["state"] == "active"
+
+
+def test_an_attestor_can_still_read_the_admitted_problems(release):
+    with release.read() as tx:
+        admitted = {problem.name: problem for problem in tx.facts.authority.problems.values()}
+        for problem in (admitted["histogram_v2"], admitted["rmsnorm_h256"]):
+            listing = json.loads(tx.log.blob(problem.definition))["files"]
+            read = problems.from_files({path: tx.log.blob(d) for path, d in listing.items()})
+            assert tuple(manifest.parse(case).digest for case in read.cases) == problem.cases
+
+
+def test_no_public_name_command_flag_or_route_is_gone_or_demands_more(release):
+    released = Path("surface.txt").read_text().splitlines()
+    assert surface.broken(released, surface.describe(release)) == []
+
+
+@pytest.mark.parametrize(
+    ("now", "is_broken"),
+    [
+        (lambda ref, *, limit=1, more=None: None, False),
+        (lambda ref=None, limit=1: None, False),
+        (lambda ref: None, True),
+        (lambda name, *, limit=1: None, True),
+        (lambda *, ref, limit=1: None, True),
+        (lambda ref, *, limit=2: None, True),
+        (lambda ref, *, limit=1, more: None, True),
+    ],
+)
+def test_which_changes_break_a_promise(now, is_broken):
+    released = list(surface.function("find", lambda ref, *, limit=1: None))
+    assert bool(surface.broken(released, list(surface.function("find", now)))) == is_broken
+
+
+@pytest.mark.parametrize("release", RELEASES[-1:], indirect=True, ids=["newest"])
+def test_the_newest_holds_every_kind_of_entry_and_statement(release):
+    with release.read() as tx:
+        logged = list(tx.log.scan(0, tx.log.size()))
+    types = json.loads((schema.FOLDER / "entry.json").read_text())["properties"]["type"]["enum"]
+    assert {each.entry["type"] for each in logged} == set(types)
+    assert {each.entry.get("kind") for each in logged} == {None, *manifest.KINDS, *statement.KINDS}
+    said = [each.statement.predicate for each in logged if each.entry.get("kind") == "correction"]
+    assert {terms["action"] for terms in said} == set(corrections.SUBJECTS)
