@@ -19,7 +19,7 @@ main = Commands(
         "ledger.cli.reproduce": ["reproduce"],
         "ledger.cli.notes": ["note", "report", "withdraw"],
         "ledger.cli.reruns": ["submit", "rerun", "jobs"],
-        "ledger.cli.corrections": ["retract", "supersede", "moderate"],
+        "ledger.cli.corrections": ["retract", "supersede", "moderate", "amend"],
         "ledger.cli.proofs": ["trust", "proof"],
         "ledger.cli.verify": ["verify", "unpack"],
         "ledger.cli.audit": ["audit", "mirror", "export-site", "recover"],

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from ledger.core.canonical import Json
 from ledger.core.errors import Forbidden, Invalid, located
 from ledger.core.keys import PublicKey
 from ledger.core.note import Verifier
@@ -82,6 +83,9 @@ class Authority:
         self.problems: dict[str, Problem] = {}
         self.harnesses: dict[str, Harness] = {}
         self.corrections: dict[str, list[Logged]] = defaultdict(list)
+        # By record, what amendments gave it: each owner with its position, and the last metadata.
+        self.owners: dict[str, list[tuple[int, str]]] = {}
+        self.metadata: dict[str, Json] = {}
         self._log_keys = [(-1, trust.log_key)]
         self._used = {trust.log_key, trust.root_key}
         self._chain: list[tuple[int, str]] = []
@@ -167,7 +171,15 @@ class Authority:
             case "harness":
                 self.harnesses.setdefault(signed.subject, Harness(index, terms["protocol"]))
             case "correction":
-                self.corrections[signed.subject].append(logged)
+                self._correct(logged, signed)
+
+    def _correct(self, logged: Logged, signed: Statement) -> None:
+        terms = signed.predicate
+        self.corrections[signed.subject].append(logged)
+        if "owner" in terms:
+            self.owners.setdefault(signed.subject, []).append((logged.index, terms["owner"]))
+        if "metadata" in terms:
+            self.metadata[signed.subject] = terms["metadata"]
 
     def _rotate(self, index: int, signed: Statement) -> None:
         terms = signed.predicate

@@ -34,7 +34,7 @@ class Facts:
         self._manifests[record.digest] = record
 
     def record(self, digest: str, *kinds: str) -> Manifest | None:
-        """A held record, if it is of one of these kinds or none is given."""
+        """A held record as the root has amended it, if it is of one of these kinds or of any."""
         logged = self.log.find("record", digest)
         if logged is None or (kinds and logged.entry["kind"] not in kinds):
             return None
@@ -42,6 +42,8 @@ class Facts:
             held = Manifest.stored(logged.body or b"")
             if held.digest != digest:
                 raise CouldNotCheck(f"the stored manifest of {digest} is damaged")
+            if metadata := self.authority.metadata.get(digest):
+                held = Manifest(held.value | {"metadata": metadata})
             self._manifests[digest] = held
         return self._manifests[digest]
 
@@ -55,6 +57,13 @@ class Facts:
         if (logged := self.log.find("record", digest)) is None:
             raise NotFound(f"the ledger holds no record {digest}")
         return logged
+
+    def owner(self, logged: Logged, at: int | None = None) -> str:
+        """Whose an entry is, now or at a position: its publisher's, until the root amends that."""
+        for index, owner in reversed(self.authority.owners.get(logged.digest, ())):
+            if at is None or index < at:
+                return owner
+        return str(logged.entry["publisher"])
 
     def missing(self, record: Manifest) -> list[str]:
         """The records that this one names, at any depth, and that are not held."""
@@ -100,13 +109,15 @@ class Facts:
     def may_attach(self, attached: Logged, revision: Manifest) -> bool:
         """Catalogues name one file of several, so whoever imported a revision may give the rest.
 
-        Not once it has been leased, or code that never ran would be shown as verified.
+        Not once it has been leased, or code that never ran would be shown as verified. The right
+        ends when the root names another owner, and does not pass to that one.
         """
-        owned, single = self.entry(revision.digest).entry, KernelDocument.of_single_file(revision)
+        owned, single = self.entry(revision.digest), KernelDocument.of_single_file(revision)
         earlier = self.log.filed(topic("rerun", single.digest)) if single else ()
         return (
-            "source" in owned
-            and attached.entry["publisher"] == owned["publisher"]
+            "source" in owned.entry
+            and attached.entry["publisher"] == owned.entry["publisher"]
+            and attached.entry["publisher"] == self.owner(owned, attached.index)
             and "treeDigest" not in revision.spec["projectRevision"]
             and not any(
                 lease.index < attached.index

@@ -117,10 +117,10 @@ class Assessor:
         return dict(environment.spec["hardware"]) if environment else {}
 
     def _lifecycle(self, run: Manifest, revision: Manifest | None) -> str:
-        """Retracting a revision takes its publisher's runs with it; only the root takes others'."""
+        """Retracting a revision takes its owner's runs with it; only the root takes others'."""
         facts = self.facts
         if revision and corrections.lifecycle(facts, revision.digest) == "retracted":
-            owners = {facts.entry(held.digest).entry["publisher"] for held in (run, revision)}
+            owners = {facts.owner(facts.entry(held.digest)) for held in (run, revision)}
             if len(owners) == 1 or facts.root_says("retract", revision.digest):
                 return "retracted"
         return corrections.lifecycle(facts, run.digest)

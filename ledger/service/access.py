@@ -63,10 +63,14 @@ def authenticate(tx: Transaction, secret: str) -> Caller:
     return Caller(token.holder, frozenset(token.scopes.split()))
 
 
-def issue(tx: Transaction, holder: str, scopes: Collection[str]) -> Json:
-    """Make a token. This is the only time that its secret is seen."""
+def check_holder(holder: str) -> None:
     if not schema.is_a(holder, "slug") or holder in (OPERATOR, ANONYMOUS, "root"):
         raise Invalid(f"{holder!r} cannot name a holder: use lowercase letters, digits and dashes")
+
+
+def issue(tx: Transaction, holder: str, scopes: Collection[str]) -> Json:
+    """Make a token. This is the only time that its secret is seen."""
+    check_holder(holder)
     for scope in scopes:
         source = scope.removeprefix(_IMPORT) if scope.startswith(_IMPORT) else None
         if scope not in SCOPES and source != "*" and not schema.is_a(source, "slug"):

@@ -11,7 +11,7 @@ from ledger.policy.facts import Facts
 from ledger.policy.levels import Assessor, Evidence
 from ledger.records import comparison
 from ledger.records.entry import Logged, topic
-from ledger.records.manifest import CASE, IMPLEMENTATION, RUN, SUITE, Manifest
+from ledger.records.manifest import CASE, IMPLEMENTATION, OPERATION, RUN, SUITE, Manifest
 from ledger.service import words
 from ledger.service.instance import Transaction
 from ledger.store.database import chunks
@@ -56,6 +56,9 @@ def _touches(tx: Transaction, logged: Logged) -> Collection[str]:
             return [logged.entry["implementation"]]
         case "statement", "rerun":
             return [logged.entry["topic"].partition("/")[2]]
+        case "statement", "correction" if tx.facts.record(logged.statement.subject, OPERATION):
+            # Its revisions and their runs are found by its title.
+            return [logged.statement.subject, *_revisions_of(tx, logged.statement.subject)]
         case "statement", "correction":
             # Correcting a rerun changes the claims on its kernel, as well as its own run.
             run = tx.facts.record(logged.statement.subject, RUN)
@@ -67,6 +70,13 @@ def _touches(tx: Transaction, logged: Logged) -> Collection[str]:
         case "statement", "harness":
             return tx.index.subjects("rerun")
     return []
+
+
+def _revisions_of(tx: Transaction, operation: str) -> list[str]:
+    """This reads every revision. Only the root's amendment of an operation asks for it."""
+    revisions = tx.catalogue.records(IMPLEMENTATION, None, tx.log.size())
+    tx.log.preload(revisions)
+    return [digest for digest in revisions if tx.facts.need(digest).operation == operation]
 
 
 def _names(facts: Facts, logged: Logged) -> list[Json]:
@@ -135,9 +145,9 @@ def _targets(facts: Facts, record: Manifest) -> set[str]:
 
 
 def _revision_row(facts: Facts, revision: Manifest) -> Json:
-    """The publisher is part of a series, so that nobody joins another's by typing their name."""
+    """The owner is part of a series, so that nobody joins another's by typing their name."""
     logged = facts.entry(revision.digest)
-    series = [logged.entry["publisher"], revision.authors[0], revision.operation]
+    series = [facts.owner(logged), revision.authors[0], revision.operation]
     # A board's submission numbers give their order; the order of import does not.
     numbered = re.fullmatch(
         r"submission-([0-9]{1,15})", revision.spec["projectRevision"].get("version", "")

@@ -32,7 +32,7 @@ def corrections_of(facts: Facts, digest: str) -> list[Json]:
         {
             "action": (terms := logged.statement.predicate)["action"],
             "reason": terms["reason"],
-            "replacement": terms.get("replacement"),
+            **{field: terms.get(field) for field in ("replacement", "owner", "metadata")},
             "by": "root" if logged.statement.in_root_chain else terms.get("onBehalfOf", "author"),
             "statement": logged.digest,
             "index": logged.index,

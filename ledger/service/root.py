@@ -9,6 +9,7 @@ from ledger import keyfiles
 from ledger.core.canonical import Json, canonical, digest_of, sha256
 from ledger.core.errors import Invalid
 from ledger.core.keys import PublicKey
+from ledger.policy import corrections
 from ledger.records import schema, statement
 from ledger.records.admissions import HarnessOffer, ProblemOffer
 from ledger.records.batch import Batch, Record
@@ -73,6 +74,8 @@ def say(instance: Instance, tx: Transaction, kind: str, subject: str, fields: Js
         tx.after_commit.append(lambda: request.unlink(missing_ok=True))
     else:
         # What the chain would refuse is refused now, and not after a journey to the key.
+        if kind == "correction":
+            corrections.check_terms(tx.facts, draft)
         authority.extend(Logged(tx.log.size() + len(tx.unsigned), {}), draft)
         tx.unsigned.append(draft)
         return draft.digest

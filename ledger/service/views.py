@@ -60,7 +60,8 @@ def published(facts: Facts, logged: Logged) -> Json:
     credit = entry.get("provenance")
     return {
         "index": logged.index,
-        "by": entry["publisher"],
+        "by": facts.owner(logged),
+        "loggedBy": entry["publisher"],
         "at": entry["at"],
         "aliases": entry.get("aliases", []),
         "project": entry.get("project"),

@@ -162,3 +162,13 @@ def test_errors_are_pages_for_browsers_and_problems_for_programs(lab, web):
         reply = web.get(path)
         assert (reply.status_code in (404, 422), "<h1>" in reply.text) == (True, True), path
     assert web.get("/api/v1/runs/none").json()["status"] == 404
+
+
+def test_an_amendment_is_shown_with_its_new_title_and_owner(lab, web):
+    claim = lab.claim(by="squatter")
+    lab.correct("retract", examples.revision().digest)
+    lab.correct("amend", claim, owner="author", metadata={"name": "a-run", "title": "Honest"})
+    text = Page(web.get(f"/runs/{claim}")).text
+    for said in ("Honest", "Amended by root", "given to author", "by author, entry"):
+        assert said in text
+    assert "Retracted with its implementation" in text
