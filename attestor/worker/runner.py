@@ -118,6 +118,17 @@ def serve(judge: socket.socket, kind: str, heap: Heap) -> None:
         while True:
             order, fds = wire.receive_with_fds(judge)
             wire.send(judge, _obey(runner, order.pop("order"), fds, order))
+            if kind == "cuda" and not wire.FEW_CORES:
+                _stay_awake(judge)
+
+
+def _stay_awake(judge: socket.socket) -> None:
+    """Poll for the next order: on a core that has slept, a kernel's host code takes twice as long.
+
+    A large case's reference may run for seconds, so only the end of the job limits this.
+    """
+    while not select.select([judge], [], [], 0)[0]:
+        pass
 
 
 def _obey(runner: Runner, name: str, fds: list[int], arguments: Message) -> Message:

@@ -6,6 +6,7 @@ import pytest
 
 from attestor import problems
 from attestor.contract import Task
+from attestor.worker.wire import FEW_CORES
 from ledger.core.canonical import canonical
 from ledger.records.kernel import Kernel
 from tests.harness.support import (
@@ -37,6 +38,15 @@ def test_each_style_is_timed_fairly(harness, kind, name, copied):
     assert fmean(verdict.samples.bound_ns) > TRUE_NS[kind]
     if kind == "cuda":  # Only a GPU is ours alone, so only there does a time have a ceiling.
         assert TRUE_NS[kind] < median(verdict.samples.time_ns) < 1.15 * TRUE_NS[kind]
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(FEW_CORES, reason="the worker has no core to spare")
+def test_a_gpus_worker_does_not_sleep_between_calls(harness):
+    verdict = harness("cuda").run(scan("honest.tells_its_sleeps"))
+    assert verdict.status == "passed", account(verdict)
+    sleeps = list(map(int, verdict.log.splitlines()[-100:]))
+    assert sleeps[-1] - sleeps[0] < 50
 
 
 def test_a_verdict_holds_what_a_statement_needs(harness):

@@ -1,6 +1,7 @@
 """Honest kernels in the styles that a harness could wrong."""
 
 import functools
+import resource
 
 import torch
 from task import TestSpec, input_t, output_t
@@ -16,6 +17,11 @@ def plain(data: input_t) -> output_t:
 
 def prints(data):
     print("one line for every call", flush=True)
+    return slow_scan(*data)
+
+
+def tells_its_sleeps(data):
+    print(resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw, flush=True)
     return slow_scan(*data)
 
 
