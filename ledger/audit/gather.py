@@ -64,9 +64,7 @@ class Gatherer:
             status, reply = self._sessions[witness].add_checkpoint(request.encode())
             if status == 200:
                 self._sizes[witness] = checkpoint.size
-                if line := cosignature.found(signed + note.decode(reply), [witness]).get(witness):
-                    return line
-                raise CouldNotCheck("it answered without a cosignature by its key")
+                return _cosignature(witness, signed, note.decode(reply))
             if status != 409 or not re.fullmatch(rb"[0-9]{1,19}\n", reply):
                 break
             self._sizes[witness] = int(reply)
@@ -75,11 +73,21 @@ class Gatherer:
                     f"it has cosigned {int(reply)} entries, more than {checkpoint.size}: another "
                     "server is ahead, or this ledger was restored from an old backup"
                 )
-        raise CouldNotCheck(f"it answered {status}: {reply.decode(errors='replace').strip():.200}")
+        raise CouldNotCheck(
+            f"it answered {status}: {reply.decode(errors='replace').strip()!a:.200}"
+        )
 
     def _proof(self, old: int, size: int) -> list[bytes]:
         with self._instance.read() as tx:
             return merkle.prove_consistency(tx.log.subtrees(), old, size) if old else []
+
+
+def _cosignature(witness: Witness, signed: str, reply: str) -> note.Signature:
+    # After an empty line it could sign another text, and that line would fail every proof.
+    same_text = note.split(signed + reply)[0] == note.split(signed)[0]
+    if same_text and (line := cosignature.found(signed + reply, [witness]).get(witness)):
+        return line
+    raise CouldNotCheck("it answered without a cosignature of this checkpoint by its key")
 
 
 @contextmanager

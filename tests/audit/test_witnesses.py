@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from litestar import Litestar, post
 
 from ledger.audit.gather import Gatherer, background
 from ledger.audit.witness import Cosigner, Refusal
 from ledger.core import b64, cosignature, merkle, note, tiles
 from ledger.core.checkpoint import Checkpoint
 from ledger.core.cosignature import Request, Witness
-from ledger.core.errors import Invalid
+from ledger.core.errors import CouldNotCheck, Invalid
 from ledger.core.keys import PrivateKey
 from ledger.records.trust import Trust
 from ledger.service.instance import Instance
@@ -69,16 +70,16 @@ def test_the_answers_of_the_protocol(tmp_path):
     cosigner = Cosigner("w", OWN, [LOG], tmp_path)
     with servers.hosting(create_app(cosigner)) as url, httpx.Client(trust_env=False) as http:
 
-        def post(body):
+        def send(body):
             data = body if isinstance(body, bytes) else body.encode()
             return http.post(f"{url}/add-checkpoint", content=data)
 
         with_a_proof = Request(0, [bytes(32)], request(0, 5).checkpoint)
-        assert post(with_a_proof).status_code == 422
+        assert send(with_a_proof).status_code == 422
         assert cosignature.found(
-            request(0, 5).checkpoint + post(request(0, 5)).text, [cosigner.verifier]
+            request(0, 5).checkpoint + send(request(0, 5)).text, [cosigner.verifier]
         )
-        behind = post(request(0, 9))
+        behind = send(request(0, 9))
         assert (behind.status_code, behind.text) == (409, "5\n")
         assert behind.headers["content-type"] == "text/x.tlog.size"
         for body, status in (
@@ -93,7 +94,7 @@ def test_the_answers_of_the_protocol(tmp_path):
             (request(5, 5), 200),
             (request(5, 9), 200),
         ):
-            assert post(body).status_code == status
+            assert send(body).status_code == status
     assert next(tmp_path.glob("*.fork")).read_text() == request(5, 5, leaf=b"b").checkpoint
 
 
@@ -236,3 +237,24 @@ def test_an_answer_under_another_key_is_not_kept(lab, operator, tmp_path):
         assert "without a cosignature" in operator("witnesses", "gather").json["problems"]["w"]
     with lab.instance.read() as tx:
         assert tx.witnessed() is None
+
+
+def test_a_cosignature_of_another_text_spoils_no_proof(lab, claim, witnesses, operator):
+    @post("/add-checkpoint", status_code=200)
+    async def faulty(body: bytes) -> str:
+        return f"\n{cosignature.sign(Request.parse(body).checkpoint, 'faulty', OWN, 1)}"
+
+    witnesses("one", quorum=1)
+    with servers.hosting(Litestar([faulty], logging_config=None)) as url:
+        added = operator("witnesses", "add", Witness("faulty", OWN.public), url, "--quorum", 1)
+        assert added.code == 0
+        assert operator("witnesses", "gather").ok["cosigned"] == ["one"]
+    assert Auditor(lab).verify(lab.ledger.proof(claim)).code == 0
+
+
+def test_a_witness_that_cannot_read_its_memory_cosigns_nothing(tmp_path):
+    cosigner = Cosigner("w", OWN, [LOG], tmp_path)
+    cosigner.add_checkpoint(request(0, 5).encode())
+    next(path for path in tmp_path.iterdir() if not path.suffix).write_text("damaged")
+    with pytest.raises(CouldNotCheck, match="damaged"):
+        cosigner.add_checkpoint(request(0, 3).encode())
