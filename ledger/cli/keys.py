@@ -1,4 +1,4 @@
-"""The lives of the root, log and registrar keys. `generate` and `sign` need no ledger."""
+"""The lives of the root, log and registrar keys. Commands on a FILE need no ledger."""
 
 import json
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from ledger.core.keys import PublicKey
 from ledger.core.note import Verifier
 from ledger.records.statement import Statement
 from ledger.service import airgap, rotation
+from ledger.service.instance import Instance
 
 _role = click.argument("role", type=click.Choice(rotation.ROLES))
 
@@ -27,12 +28,11 @@ def keys(context: click.Context) -> None:
 
 @keys.command("list")
 def list_() -> None:
-    """List the keys in force. The log's is spelled as a witness needs it."""
+    """List the keys in force."""
     instance = operate.instance()
     with instance.read() as tx:
         found = [(role, key) for role in rotation.ROLES for key in rotation.in_force(tx, role)]
-    origin = instance.trust.origin
-    rows = [(role, str(Verifier(origin, key) if role == "log" else key)) for role, key in found]
+    rows = [(role, _spelled(instance, role, key)) for role, key in found]
     shell.emit({"keys": [{"role": role, "key": key} for role, key in rows]}, shell.table(rows))
 
 
@@ -54,19 +54,27 @@ def encrypt_(file: Path) -> None:
 
 
 @keys.command()
+@click.argument("file", type=shell.FILE)
+def offer(file: Path) -> None:
+    """Print the line that `rotate root --to` takes to make this key the root."""
+    line = rotation.offer(keyfiles.load(file))
+    shell.emit({"offer": line}, [line])
+
+
+@keys.command()
 @_role
 def stage(role: str) -> None:
     """Make the next key ahead of `rotate`, to be copied to every server's folder."""
     instance = operate.instance()
     key = rotation.stage(instance, role)
     path = keyfiles.staged(instance.folder, role, key)
-    shown = str(Verifier(instance.trust.origin, key) if role == "log" else key)
+    shown = _spelled(instance, role, key)
     shell.emit({"key": shown, "file": str(path)}, [f"{path} holds the next {role} key:", shown])
 
 
 @keys.command()
 @_role
-@click.option("--to", metavar="KEY", help="The public key of a new root that is kept elsewhere.")
+@click.option("--to", metavar="OFFER", help="What `keys offer` prints of a root kept elsewhere.")
 @click.option("--compromised", is_flag=True, help="The old key may be in other hands.")
 @click.option(
     "--from",
@@ -77,13 +85,12 @@ def stage(role: str) -> None:
 )
 def rotate(role: str, to: str | None, compromised: bool, void_from: int | None) -> None:
     """Replace a key, and destroy this folder's copy of the old one."""
-    if to and role != "root":
+    if to is not None and role != "root":
         raise click.UsageError("only the root key can be kept elsewhere: --to is for it alone")
     if void_from is not None and not (compromised and role == "registrar"):
         raise click.UsageError("--from goes with `registrar --compromised`")
-    new = PublicKey.parse(to) if to else None
     result = rotation.rotate(
-        operate.instance(), role, to=new, compromised=compromised, void_from=void_from
+        operate.instance(), role, to=to, compromised=compromised, void_from=void_from
     )
     lines = [f"The {role} key is now {result['key']}."]
     lines.append("Hand out a new trust file (`kledger trust`): it shuts out the old key.")
@@ -109,6 +116,11 @@ def sign(request: Path, key_file: Path, yes: bool) -> None:
         {"statements": [said.digest for said in signed], "file": str(request)},
         [f"Signed. Put {request.name} back in {airgap.REQUESTS}/, and repeat the command."],
     )
+
+
+def _spelled(instance: Instance, role: str, key: PublicKey) -> str:
+    """The log's key is spelled as a witness needs it."""
+    return str(Verifier(instance.trust.origin, key) if role == "log" else key)
 
 
 def _describe(draft: Statement) -> Iterator[str]:

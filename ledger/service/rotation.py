@@ -3,6 +3,7 @@
 import os
 
 from ledger import files, keyfiles
+from ledger.core import b64
 from ledger.core.canonical import Json
 from ledger.core.errors import Invalid
 from ledger.core.keys import PrivateKey, PublicKey
@@ -10,6 +11,26 @@ from ledger.service import root
 from ledger.service.instance import Instance, Transaction
 
 ROLES = ("root", "log", "registrar")
+
+# No statement, checkpoint or request begins like this.
+_OFFERED = b"kernel-ledger root key offer v1"
+
+
+def offer(key: PrivateKey) -> str:
+    """A public key with a signature by it, which shows that it can sign and is not mistyped."""
+    return f"{key.public}+{b64.encode(key.sign(_OFFERED))}"
+
+
+def _offered(text: str) -> PublicKey:
+    """A root key that nobody holds would end the root's chain for good."""
+    named, _, signature = text.strip().partition("+")
+    key = PublicKey.parse(named)
+    if not key.signed(_OFFERED, b64.decode(signature)):
+        raise Invalid(
+            f"nothing shows that {key} can sign: give the whole line that "
+            "`kledger keys offer FILE` prints"
+        )
+    return key
 
 
 def in_force(tx: Transaction, role: str) -> list[PublicKey]:
@@ -39,21 +60,21 @@ def rotate(
     instance: Instance,
     role: str,
     *,
-    to: PublicKey | None = None,
+    to: str | None = None,
     compromised: bool = False,
     void_from: int | None = None,
 ) -> Json:
     """Log the change, and then destroy this folder's copy of the old key.
 
     The new key is on disk before the log names it, so no crash leaves a ledger without its key.
-    `to` is a new root key that is kept elsewhere.
+    `to` is the `offer` of a new root key that is kept elsewhere.
     """
     instance.refuse_mirror()
     with instance.read() as tx:
         old_root = instance.find_key("root", tx.facts.authority.root_key)
     if role == "root" and to is None and old_root is None:
         raise Invalid("the root key is offline: make its successor there, and name it with --to")
-    key = to or stage(instance, role)
+    key = stage(instance, role) if to is None else _offered(to)
     with instance.write() as tx:
         old = in_force(tx, role)
         if role == "registrar":

@@ -11,7 +11,7 @@ from ledger.core.keys import PrivateKey
 from ledger.records.admissions import HarnessOffer
 from ledger.records.batch import Batch
 from ledger.records.entry import Stamp
-from ledger.service import airgap, root
+from ledger.service import airgap, root, rotation
 from tests.support import examples, servers
 from tests.support.commands import kledger
 from tests.support.lab import HARNESS, PROBLEM
@@ -99,9 +99,21 @@ def test_a_lost_log_key_is_replaced_by_the_root_alone(lab, auditor, operator):
 
 
 def test_a_key_never_serves_twice(lab, operator):
-    founding = lab.instance.trust.root_key
+    founding = rotation.offer(lab.instance.key("root"))
     assert operator("keys", "rotate", "root").code == 0
     assert "needs a new key" in operator("keys", "rotate", "root", "--to", founding).err
+
+
+def test_the_root_passes_only_to_a_key_that_has_shown_it_can_sign(lab, operator, tmp_path):
+    key = kledger("keys", "generate", tmp_path / "next.pem", "--json").ok["key"]
+    offer, size = kledger("keys", "offer", tmp_path / "next.pem").out, lab.size()
+    mistyped = offer.replace(key, str(PrivateKey().public))
+    for wrong in (key, mistyped, offer[:-9], ""):
+        assert (operator("keys", "rotate", "root", "--to", wrong).code, lab.size()) == (1, size)
+    assert operator("keys", "rotate", "log", "--to", offer).code == 2
+    assert operator("keys", "rotate", "root", "--to", offer).ok["key"] == key
+    assert not keyfiles.in_ledger(lab.path, "root").exists()
+    assert "name it with --to" in operator("keys", "rotate", "root").err
 
 
 def test_the_thief_of_an_old_log_key_cannot_extend_the_log(lab, claim, auditor, operator):
@@ -185,7 +197,7 @@ def test_every_root_command_works_with_the_key_offline(lab, claim, auditor, oper
         ("attestors", "revoke", key),
         ("keys", "rotate", "log"),
         ("keys", "rotate", "registrar"),
-        ("keys", "rotate", "root", "--to", PrivateKey().public),
+        ("keys", "rotate", "root", "--to", rotation.offer(PrivateKey())),
     ):
         size = lab.size()
         for _ in range(2):
