@@ -23,36 +23,46 @@ _SCOPES = frozenset({"read", "note"})
 class Sessions:
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
-        try:
-            # Ed25519 is deterministic, so all the servers of one ledger derive the same secret.
-            self._secret = instance.key("registrar").sign(b"kernel-ledger session secret v1")
-        except Invalid:
-            self._secret = secrets.token_bytes(32)  # A mirror has no keys.
+        self._own_secret = secrets.token_bytes(32)
 
     def begin(self, token: str) -> str:
         with self._instance.read() as tx:
             access.authenticate(tx, token)
         terms = f"{sha256(token.encode())}.{int(time.time()) + SECONDS}"
-        return f"{terms}.{self._mac('cookie', terms)}"
+        return f"{terms}.{_mac(self._secret(), terms)}"
 
     def resume(self, cookie: str) -> Caller | None:
         terms, _, mac = cookie.rpartition(".")
         hashed, _, expiry = terms.partition(".")
-        if not self._matches(mac, "cookie", terms) or int(expiry) < time.time():
+        if not _same(mac, _mac(self._secret(), terms)) or int(expiry) < time.time():
             return None
         with self._instance.read() as tx:
             token = tx.tokens.active(hashed)
         return Caller(token.holder, _SCOPES.intersection(token.scopes.split())) if token else None
 
-    def form_token(self, cookie: str) -> str:
-        """What a form must send back, which no other site can read or work out."""
-        return self._mac("form", cookie)
+    def _secret(self) -> bytes:
+        """Ed25519 is deterministic, so all the servers of one ledger derive the same secret.
 
-    def accepts(self, cookie: str, form_token: str) -> bool:
-        return self._matches(form_token, "form", cookie)
+        It is never kept, so that a stolen registrar key makes no cookie once it is replaced.
+        """
+        try:
+            return self._instance.key("registrar").sign(b"kernel-ledger session secret v1")
+        except Invalid:
+            return self._own_secret  # A mirror has no keys.
 
-    def _mac(self, purpose: str, text: str) -> str:
-        return hmac.digest(self._secret, f"{purpose} {text!a}".encode(), "sha256").hex()
 
-    def _matches(self, mac: str, purpose: str, text: str) -> bool:
-        return hmac.compare_digest(mac.encode(errors="replace"), self._mac(purpose, text).encode())
+def form_token(cookie: str) -> str:
+    """What a form must send back. No other site can read the cookie, and so work it out."""
+    return _mac(cookie.encode(errors="replace"), "form")
+
+
+def accepts(cookie: str, sent: str) -> bool:
+    return _same(sent, form_token(cookie))
+
+
+def _mac(secret: bytes, text: str) -> str:
+    return hmac.digest(secret, ascii(text).encode(), "sha256").hex()
+
+
+def _same(sent: str, expected: str) -> bool:
+    return hmac.compare_digest(sent.encode(errors="replace"), expected.encode())

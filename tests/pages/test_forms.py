@@ -3,7 +3,7 @@ import time
 import httpx
 import pytest
 
-from ledger.service import access, root
+from ledger.service import access, root, rotation
 from ledger.web import sessions
 from tests.pages.scene import Page
 from tests.support import servers
@@ -143,3 +143,10 @@ def test_bytes_that_are_gone_give_the_takedowns_own_reason(lab, web, claim):
     lab.backend.correct("takedown", report, "A court order.", None)
     lab.backend.correct("resolve", report, "Something else.", None)
     assert web.get(f"/api/v1/blobs/{report}").json()["detail"].endswith("A court order.")
+    assert "Hidden by root: A court order." in Page(web.get(f"/reports/{claim}")).text
+
+
+def test_replacing_the_registrar_ends_the_cookies_that_its_key_could_make(lab, web, form):
+    assert web.post("/forms/note", data=form).status_code == 303
+    rotation.rotate(lab.instance, "registrar", compromised=True)
+    assert "not signed in" in web.post("/forms/note", data=form).text

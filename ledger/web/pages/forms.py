@@ -98,7 +98,7 @@ async def _signed_fields(request: Req) -> dict[str, str]:
 def _check_session(request: Req, fields: dict[str, str]) -> None:
     if not (cookie := request.state.get("session")):
         raise Unauthenticated("you are not signed in")
-    if not site(request).sessions.accepts(cookie, fields.get("csrf", "")):
+    if not sessions.accepts(cookie, fields.get("csrf", "")):
         raise Forbidden("this form is from an earlier sign-in: send it again")
 
 

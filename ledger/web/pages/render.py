@@ -15,6 +15,7 @@ from ledger.core.canonical import short
 from ledger.policy.levels import LEVELS
 from ledger.records.quantities import spell_duration, spell_figure
 from ledger.records.statement import NOTE_TYPES
+from ledger.web import sessions
 from ledger.web.pages import assets, charts, code, wording
 from ledger.web.site import Req, address, site
 from ledger.wire import API
@@ -24,8 +25,10 @@ POLICY = (
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
-# Controls, and overrides of direction, which can make code or a name read as something else.
-_INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Controls, separators and overrides of direction can make code or a name read as something else.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 _DIGEST = re.compile("sha256:[0-9a-f]{64}")
 
 
@@ -38,7 +41,7 @@ def page(request: Req, template: str, status: int = 200, /, **context: Any) -> R
         address=address(request),
         here=quote(request.scope["path"], safe="/:", errors="replace") + (query and f"?{query}"),
         user=request.state.caller if cookie else None,
-        csrf=served.sessions.form_token(cookie) if cookie else None,
+        csrf=sessions.form_token(cookie) if cookie else None,
         **context,
     )
     headers = {"Content-Security-Policy": POLICY}
