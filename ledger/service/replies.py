@@ -1,5 +1,6 @@
 """A run and a revision in the shape that KernelIndex's clients expect, with our fields beside."""
 
+from collections import Counter
 from contextlib import suppress
 
 from ledger.core.canonical import Json
@@ -11,7 +12,7 @@ from ledger.service import advice, listing, sources, views, words
 from ledger.service.instance import Transaction
 from ledger.store.cohorts import Cohort, Cohorts
 
-# Of notes, of reports, and of a revision's runs. The rest are a page away.
+# Of notes, of reports, of a run's reruns and of a revision's runs. The rest are a page away.
 LISTED = 20
 MAX_PLOTS = 8
 MAX_POINTS = 200
@@ -19,8 +20,10 @@ MAX_POINTS = 200
 _PARTS = ("implementation", "workload", "protocol", "environment")
 
 
-def run(tx: Transaction, digest: str) -> Json:
+def run(tx: Transaction, digest: str, offset: int = 0) -> Json:
+    """`offset` skips the newest reruns and unanswered leases."""
     facts, view = tx.facts, views.record(tx, digest, LISTED)
+    attempts = _attempts(view, offset)
     held = facts.need(digest)
     parts = {
         part: facts.record(named.digest, *named.kinds)
@@ -53,7 +56,7 @@ def run(tx: Transaction, digest: str) -> Json:
             "first": _first(tx, view),
         },
         "nextStep": advice.next_step(facts, Assessor(facts).assess(digest)),
-        "samples": _samples(facts, held, view),
+        "samples": _samples(facts, held, attempts["reruns"]),
         "implementation": _revision(facts, revision) if revision else None,
         "project": _project(tx, revision) if revision else None,
         "operation": _named(parts["operation"]),
@@ -67,7 +70,8 @@ def run(tx: Transaction, digest: str) -> Json:
         "attestations": view["notes"],
         "manifest": {"run": held.value}
         | {name: p.value if p else None for name, p in parts.items()},
-        **{name: view[name] for name in ("reruns", "attestation", "disputes", "unanswered")},
+        "attestation": view["attestation"],
+        **attempts,
     }
 
 
@@ -119,6 +123,19 @@ def _ours(view: Json) -> Json:
     return {name: view[name] for name in shared} | {"derivation": view["evidence"]}
 
 
+def _attempts(view: Json, offset: int) -> Json:
+    """A page of each list, in log order, with the counts of the whole."""
+    return {
+        "reruns": view["reruns"][::-1][offset : offset + LISTED][::-1],
+        "rerunCount": len(view["reruns"]),
+        "outcomeCounts": dict(Counter(rerun["outcome"] for rerun in view["reruns"])),
+        "unanswered": view["unanswered"][::-1][offset : offset + LISTED][::-1],
+        "unansweredCount": len(view["unanswered"]),
+        "disputes": view["disputes"][:LISTED],
+        "disputeCount": len(view["disputes"]),
+    }
+
+
 def _artifacts(facts: Facts, held: Manifest) -> list[Json]:
     logs = held.spec.get("evidence", {}).get("logs", {}).get("digest")
     return [
@@ -134,10 +151,10 @@ def _first(tx: Transaction, view: Json) -> Json | None:
     return next(iter(listing.summaries(tx, leaders)), None)
 
 
-def _samples(facts: Facts, held: Manifest, view: Json) -> list[Json]:
+def _samples(facts: Facts, held: Manifest, reruns: list[Json]) -> list[Json]:
     """The run's own timed calls, then those of its latest reruns, evenly thinned for a plot."""
     own = held.spec.get("timing", {}).get("rawSamples", {}).get("digest")
-    named = {held.digest: own} | {r["run"]: r["samples"] for r in view["reruns"][-MAX_PLOTS:]}
+    named = {held.digest: own} | {r["run"]: r["samples"] for r in reruns[-MAX_PLOTS:]}
     series = []
     for run, digest in named.items():
         with suppress(Invalid):  # Not held, or in another harness's format.
@@ -162,11 +179,16 @@ def _revision(facts: Facts, held: Manifest) -> Json:
 
 
 def _project(tx: Transaction, revision: Manifest) -> Json | None:
-    slug = tx.facts.entry(revision.digest).entry.get("project")
-    if slug is None:
+    """Anyone can name a project. A held one is credited only by its owner, or by an import."""
+    facts, logged = tx.facts, tx.facts.entry(revision.digest)
+    if (slug := logged.entry.get("project")) is None:
         return None
-    found = (tx.facts.record(digest, PROJECT) for digest in tx.index.named(slug))
-    return {"slug": slug, "name": next((held.spec["name"] for held in found if held), slug)}
+    project = next(filter(None, (facts.record(d, PROJECT) for d in tx.index.named(slug))), None)
+    if project is None:
+        return {"slug": slug, "name": slug}
+    if "source" in logged.entry or facts.owner(logged) == facts.owner(facts.entry(project.digest)):
+        return {"slug": slug, "name": project.spec["name"]}
+    return None
 
 
 def _provenance(view: Json, revision: Manifest | None) -> Json:

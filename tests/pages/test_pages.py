@@ -5,7 +5,10 @@ from xml.etree import ElementTree
 import pytest
 
 from ledger.core.keys import PrivateKey
+from ledger.records.batch import Batch, Record
 from ledger.service import replies
+from ledger.service.access import Caller
+from ledger.service.embedded import Embedded
 from ledger.web.pages import code
 from tests.pages.scene import HOSTILE, Page, populate, publish
 from tests.support import examples, shared
@@ -172,3 +175,36 @@ def test_an_amendment_is_shown_with_its_new_title_and_owner(lab, web):
     for said in ("Honest", "Amended by root", "given to author", "by author, entry"):
         assert said in text
     assert "Retracted with its implementation" in text
+    lab.correct("amend", examples.OPERATION.digest, metadata={"name": "double"})
+    assert "Amended by root" in Page(web.get("/operations/double")).text
+
+
+def test_a_runs_reruns_are_paged_and_none_is_lost(lab, web):
+    claim, attestor = lab.claim(), lab.attestor()
+    made = [attestor.rerun(claim, 200_000)]
+    made += [attestor.rerun(claim, status="runtime_error") for _ in range(replies.LISTED)]
+    first, rest = (Page(web.get(f"/runs/{claim}?cursor={n}")) for n in (0, replies.LISTED))
+    listed = [[run for run in made if f"/runs/{run}" in p.values("href")] for p in (rest, first)]
+    assert listed == [made[:1], made[1:]]
+    assert f"?cursor={replies.LISTED}#evidence" in first.values("href")
+    assert "Earlier reruns" not in rest.text
+    assert "reported not reproduced" in first.text
+    assert f"1 differs, {replies.LISTED} failed, 0 unanswered" in first.text
+
+
+def test_a_project_is_credited_only_by_its_owner_or_an_import(lab):
+    def credited(publisher, **beside):
+        revision = examples.revision(f"# {publisher}\n".encode())
+        batch = Batch([Record(revision, project="doubling", **beside)])
+        Embedded(lab.instance, Caller(publisher)).publish(batch)
+        return lab.backend.implementation(revision.digest)["project"]
+
+    lab.add(examples.PROJECT, by="maker")
+    project = {"slug": "doubling", "name": "Doubling"}
+    assert credited("maker") == credited("importer", source="board") == project
+    assert credited("stranger") is None
+
+
+def test_a_comment_cannot_pose_as_code_by_breaking_its_line(lab, web):
+    revision = publish(lab, "# a\u2028check()\x85check()\n".encode())
+    assert r"# a\u2028check()\x85check()" in web.get(f"/implementations/{revision.digest}").text

@@ -24,13 +24,17 @@ def line_count(text: str) -> int:
     return len(_lines(text))
 
 
-@lru_cache(128)
 def highlighted(text: str, path: str) -> list[Markup]:
     """A piece of HTML for each line, up to the most that a page shows."""
     lines = _lines(text)
     if len(text) > MAX_HIGHLIGHTED_CHARS or max(map(len, lines)) > MAX_HIGHLIGHTED_LINE:
         return [escape(line) for line in lines[:MAX_LINES]]
-    lexer = get_lexer_by_name(_LEXERS.get(path.rpartition(".")[2], "python"), stripnl=False)
+    return _highlight(text, _LEXERS.get(path.rpartition(".")[2], "python"))
+
+
+@lru_cache(128)
+def _highlight(text: str, language: str) -> list[Markup]:
+    lexer = get_lexer_by_name(language, stripnl=False)
     html = pygments.highlight(text, lexer, HtmlFormatter(nowrap=True))
     return [Markup(line) for line in _lines(html)[:MAX_LINES]]
 

@@ -10,7 +10,7 @@ from ledger import citing, exporting
 from ledger.backend import MAX_PAGE
 from ledger.core.canonical import Json, short
 from ledger.records.manifest import IMPLEMENTATION, RUN
-from ledger.service import citations, overviews, references, replies, views
+from ledger.service import citations, overviews, references, remarks, replies, views
 from ledger.service.instance import Transaction
 from ledger.web.pages.render import page
 from ledger.web.reads import Cursor, reference
@@ -20,11 +20,13 @@ _LISTED = 50
 
 
 @get("/runs/{ref:path}", sync_to_thread=True)
-def run(request: Req, ref: FromPath[str]) -> Response[bytes]:
+def run(request: Req, ref: FromPath[str], cursor: Cursor = None) -> Response[bytes]:
     with site(request).instance.read() as tx:
         digest = references.resolve(tx, reference(ref), RUN)
-        view, cited = replies.run(tx, digest), _cited(request, tx, digest)
-    return page(request, "run", view=view, cited=cited)
+        view, cited = replies.run(tx, digest, cursor or 0), _cited(request, tx, digest)
+    end = (cursor or 0) + replies.LISTED
+    following = end if end < max(view["rerunCount"], view["unansweredCount"]) else None
+    return page(request, "run", view=view, cited=cited, next=following)
 
 
 @get("/implementations/{ref:path}", sync_to_thread=True)
@@ -40,7 +42,8 @@ def implementation(request: Req, ref: FromPath[str], cursor: Cursor = None) -> R
 def operation(request: Req, ref: FromPath[str], cursor: Cursor = None) -> Response[bytes]:
     with site(request).instance.read() as tx:
         view = overviews.operation(tx, reference(ref), cursor or 0)
-    return page(request, "operation", view=view)
+        corrections = remarks.corrections_of(tx.facts, view["operation"]["digest"])
+    return page(request, "operation", view=view, corrections=corrections)
 
 
 @get("/records/{ref:path}", sync_to_thread=True)
