@@ -1,5 +1,7 @@
 """Making corrections. The policy says which are valid; this picks the key that signs them."""
 
+from contextlib import suppress
+
 from ledger.core.canonical import Json
 from ledger.core.errors import Forbidden, Invalid
 from ledger.policy import corrections
@@ -76,12 +78,20 @@ def _needs_root(tx: Transaction, caller: Caller, action: str, target: Logged) ->
         return False
     caller.require("moderate")
     if caller.scopes is not None and _bears_on_levels(tx, action, target):
-        raise Forbidden("no token may correct a rerun: that takes the ledger's own folder")
+        raise Forbidden(
+            "this could raise a level, so it takes the ledger's own folder, not a token"
+        )
     return True
 
 
 def _bears_on_levels(tx: Transaction, action: str, target: Logged) -> bool:
-    """Lifting a dispute, or retracting an unwelcome rerun, can raise a claim's level."""
+    """Lifting a dispute, or retracting an unwelcome rerun, can raise a claim's level.
+
+    So can erasing a kernel document, which ties a renamed file to the disputes of that file.
+    """
+    if target.entry["type"] == "blob":
+        with suppress(Invalid):
+            return bool(tx.facts.document(target.digest, "kernel"))
     is_run = target.entry.get("kind") == RUN
     return action == "lift" or (is_run and bool(Assessor(tx.facts).assess(target.digest).produced))
 

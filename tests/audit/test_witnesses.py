@@ -19,6 +19,7 @@ from ledger.core.errors import CouldNotCheck, Invalid
 from ledger.core.keys import PrivateKey
 from ledger.records.trust import Trust
 from ledger.service.instance import Instance
+from ledger.web.site import Req
 from ledger.web.witness import create_app
 from tests.support import examples, servers
 from tests.support.commands import kledger
@@ -241,8 +242,9 @@ def test_an_answer_under_another_key_is_not_kept(lab, operator, tmp_path):
 
 def test_a_cosignature_of_another_text_spoils_no_proof(lab, claim, witnesses, operator):
     @post("/add-checkpoint", status_code=200)
-    async def faulty(body: bytes) -> str:
-        return f"\n{cosignature.sign(Request.parse(body).checkpoint, 'faulty', OWN, 1)}"
+    async def faulty(request: Req) -> str:
+        whole_note = Request.parse(await request.body()).checkpoint
+        return f"\n{cosignature.sign(whole_note, 'faulty', OWN, 1)}"
 
     witnesses("one", quorum=1)
     with servers.hosting(Litestar([faulty], logging_config=None)) as url:

@@ -2,10 +2,12 @@
 
 import pytest
 
+from ledger.core.canonical import sha256
 from ledger.core.errors import Forbidden, Invalid
 from ledger.core.keys import PrivateKey
 from ledger.policy.corrections import WITHDRAWN
 from ledger.records.batch import Batch
+from ledger.records.kernel import Kernel
 from ledger.service import root
 from ledger.service.access import Caller
 from ledger.service.embedded import Embedded
@@ -92,3 +94,17 @@ def test_a_withdrawal_carries_no_text_and_cannot_follow_a_takedown(lab):
     late = lab.sign(PrivateKey(), "correction", note.digest, action="hide", reason=WITHDRAWN)
     with pytest.raises(Invalid, match="already hidden"):
         lab.add(statements=[late])
+
+
+def test_no_token_sheds_a_dispute_by_taking_down_a_list_of_files(lab):
+    tree = Kernel({"other.py": examples.CODE}, "other.py::custom_kernel").document
+    lab.add(blobs=[tree.body, b"abuse"])
+    renamed = examples.revision(code=None, projectRevision={"treeDigest": tree.digest})
+    claim, attestor = lab.claim(revision=renamed), lab.attestor()
+    attestor.rerun(claim)
+    attestor.rerun(lab.claim(), status="incorrect_numerical")
+    moderator = Embedded(lab.instance, Caller("moderator", frozenset({"moderate"})))
+    moderator.correct("takedown", sha256(b"abuse"), "Abuse.", None)
+    with pytest.raises(Forbidden, match="own folder"):
+        moderator.correct("takedown", tree.digest, "Abuse.", None)
+    assert lab.level(claim) == "reported"
