@@ -12,6 +12,10 @@ from ledger.records import manifest
 from ledger.records.kernel import Kernel
 from ledger.records.names import slugify
 
+# These words are inside digests that KernelIndex has published.
+COMPARATOR = "sol_execbench_eval"
+REFERENCE = "definition reference implementation"
+
 _DTYPES = {
     "bfloat16": "bf16",
     "float16": "fp16",
@@ -63,7 +67,7 @@ def case(definition: Json, workload_line: Json) -> Json:
         spec = {
             "operationSpecDigest": digest,
             "axes": {name.lower(): size for name, size in line["axes"].items()},
-            "correctness": {"comparator": "sol_execbench_eval", **bounds},
+            "correctness": {"comparator": COMPARATOR, **bounds},
             **_inputs(definition, line),
         }
         axes = ", ".join(f"{name}={size}" for name, size in line["axes"].items())

@@ -6,6 +6,7 @@ from typing import Any
 from ledger.core.canonical import Json, sha256
 from ledger.core.errors import Invalid
 from ledger.importers import cells
+from ledger.importers.definitions import COMPARATOR, REFERENCE
 from ledger.importers.rows import take
 from ledger.policy import hardware
 from ledger.records import manifest
@@ -14,7 +15,6 @@ from ledger.records.names import slugify
 
 FLASHINFER, SOL = "flashinfer-bench", "sol-execbench"
 
-_REFERENCE = "definition reference implementation"
 _PROTOCOLS = {
     # The catalogue's, so that a FlashInfer-Bench trace has the digest that it has there.
     FLASHINFER: manifest.build(
@@ -26,7 +26,7 @@ _PROTOCOLS = {
                 "repository": "https://github.com/flashinfer-ai/flashinfer-bench",
             },
             "measurement": {"timer": "harness_reported", "primaryStatistic": "mean"},
-            "correctness": {"reference": _REFERENCE, "comparator": "flashinfer_bench_eval"},
+            "correctness": {"reference": REFERENCE, "comparator": "flashinfer_bench_eval"},
             "comparability": {"family": "flashinfer_bench_trace"},
         },
         title="FlashInfer-Bench trace harness",
@@ -38,7 +38,7 @@ _PROTOCOLS = {
         {
             "harness": {"name": "SOL-ExecBench"},
             "measurement": {"timer": "harness_reported", "primaryStatistic": "unspecified"},
-            "correctness": {"reference": _REFERENCE, "comparator": "sol_execbench_eval"},
+            "correctness": {"reference": REFERENCE, "comparator": COMPARATOR},
             "comparability": {"family": "sol_execbench_trace"},
         },
         title="SOL-ExecBench trace harness",
@@ -69,7 +69,7 @@ def convert(
         "sourceNative": {"source": harness, "benchmark": trace["definition"]},
     }
     if errors := evaluation.get("correctness"):
-        spec["correctness"] = {"comparator": "sol_execbench_eval"} | _numbers(errors, _ERRORS)
+        spec["correctness"] = {"comparator": COMPARATOR} | _numbers(errors, _ERRORS)
     logs = []
     if status == "passed":
         spec["timing"], spec["sourceNative"]["metrics"] = _timing(evaluation, protocol)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ledger.core.canonical import Json, sha256
 from ledger.core.errors import Invalid, located
-from ledger.importers import cells, tables
+from ledger.importers import boards, cells, tables
 from ledger.importers.kernels import MAX_KERNEL_BYTES
 from ledger.importers.rows import (
     REFUSED,
@@ -23,7 +23,6 @@ from ledger.records import manifest
 from ledger.records.batch import Record
 from ledger.records.manifest import Manifest
 from ledger.records.names import slugify
-from ledger.records.submission import input_dtypes
 
 SOURCE = {
     "slug": "gpumode-kernelbot",
@@ -58,7 +57,7 @@ _CONVERTED = "its code has CRLF line endings, as the CSV has"
 
 def read(snapshots: Sequence[Snapshot], held: Holdings) -> Iterator[Row | Skipped]:
     for snapshot in snapshots:
-        for _ in _lines(snapshot):
+        for _ in _lines(snapshot):  # A damaged file is refused before any row is given.
             pass
     for snapshot in snapshots:
         for line in _lines(snapshot):
@@ -76,8 +75,8 @@ def _convert(place: str, line: tables.Line, snapshot: Snapshot, held: Holdings) 
         return Skipped(place, REFUSED, line.fault)
     if (mode := take(row, "mode", cells.words)).lower() != "leaderboard":
         return Skipped(place, "not a leaderboard run", mode[:60])
-    passed = not cells.is_blank(row.get("passed")) and take(row, "passed", cells.flag)
-    if (score := take(row, "score", _seconds)) <= 0:
+    passed = boards.is_set(row, "passed")
+    if (score := take(row, "score", lambda cell: boards.time_or_zero(cell, "s"))) <= 0:
         return Skipped(place, "it has no positive score" if passed else "it did not pass")
     name = take(row, "problem_name", cells.required).lower()
     if (board := held.board(name)) is None:
@@ -115,17 +114,7 @@ class _Submission:
 
     def revision(self, code: bytes) -> Manifest:
         device = self.environment.spec["hardware"]
-        spec: Json = {
-            "projectRevision": {"version": f"submission-{self._id}"},
-            "operation": {"specDigest": self._operation.digest},
-            "callable": {"language": "python"},
-            "support": {
-                "hardwareArchitectures": [device["architecture"]],
-                "productsTested": [device["product"]],
-                "dtypes": input_dtypes(self._operation),
-            },
-            "licensing": {},
-        }
+        spec = boards.revision_spec(self._id, "python", self._operation, device)
         file_name = take(self._row, "file_name", cells.words)
         if code:
             spec["source"] = {"contentDigest": sha256(code), "sizeBytes": len(code)}
@@ -189,10 +178,6 @@ def _environment(typed: str) -> Manifest:
     name, title = f"gpumode-kernelbot-{slugify(runner)}", f"KernelBot runner · {device['product']}"
     spec = {"hardware": device, "software": {}}
     return manifest.build(manifest.ENVIRONMENT, name, spec, title=title)
-
-
-def _seconds(score: Any) -> float:
-    return 0 if cells.is_blank(score) else float(cells.duration(score, "s"))
 
 
 def _code(cell: Any) -> bytes:
