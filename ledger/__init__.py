@@ -28,6 +28,10 @@ __all__ = [
 _HOMES = {"Ledger": "api", "connect": "api", "digest": "offline", "verify_proof": "offline"}
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> Any:
     """Load on first use, so that verifying a proof loads no database."""
     if name not in _HOMES:

@@ -55,7 +55,10 @@ def sign_remark(
 
 
 class Ledger:
-    """A ledger, as `connect` returns it. `ref` is a digest, a unique prefix, a slug or an id."""
+    """A ledger. Get one from `connect`: the constructor is internal.
+
+    A `ref` is a digest, a unique prefix, a slug or an upstream id.
+    """
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -67,6 +70,7 @@ class Ledger:
         self.close()
 
     def close(self) -> None:
+        """Let go of the database or the connection, as leaving a `with` block does."""
         self._backend.close()
 
     def trust(self) -> Json:
@@ -168,6 +172,7 @@ class Ledger:
         return self._backend.request_rerun(ref, case, on, not claim)
 
     def job(self, job_id: int) -> Json:
+        """A job's `state` and, once that is `done`, its `outcome`."""
         return self._backend.job(job_id)
 
     def jobs(
@@ -245,7 +250,7 @@ class Ledger:
         return self._backend.compare(refs)
 
     def proof(self, ref: str) -> Json:
-        """Everything behind a record's level, for `verify` to check offline."""
+        """Everything behind a record's level, for `verify_proof` to check offline."""
         return self._backend.proof(ref)
 
     def _problem(self, name: str | None) -> Problem:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from ledger.core.canonical import Json
 from ledger.core.errors import CouldNotCheck, Invalid
+from ledger.policy.authority import Problem
+from ledger.records.admissions import ProblemOffer
 
 # -P keeps a folder called `attestor` in the working directory from standing in for the package.
 COMMAND = (sys.executable, "-P", "-m", "attestor")
@@ -15,6 +17,13 @@ COMMAND = (sys.executable, "-P", "-m", "attestor")
 def describe(problems: Sequence[str] = ()) -> Json:
     """The harness, and the named problems or else those that ship with it."""
     return ask("describe", "--", *problems)
+
+
+def problem(described: Json) -> Problem:
+    """One of `describe`'s problems as the policy would see it. It has no place in any log."""
+    offer = ProblemOffer.parse(described)
+    suite, cases = offer.terms.get("suite"), tuple(offer.terms["cases"])
+    return Problem(0, "", offer.name, offer.operation.digest, suite, cases, offer.ranked_case)
 
 
 def device(kind: str | None = None) -> Json:

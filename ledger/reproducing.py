@@ -6,7 +6,7 @@ only from this installation or from a path that the reader gave, and never from 
 
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +19,6 @@ from ledger.policy import hardware, outcomes
 from ledger.policy.authority import Authority, Problem
 from ledger.policy.hardware import Product
 from ledger.records import samples
-from ledger.records.admissions import ProblemOffer
 from ledger.records.kernel import Kernel
 from ledger.records.manifest import Manifest
 from ledger.records.quantities import spell_duration
@@ -52,7 +51,12 @@ class _Trial:
 
 
 def reproduce(
-    backend: Backend, ref: str, problem: str | None, case: int | None, flags: Sequence[str]
+    backend: Backend,
+    ref: str,
+    problem: str | None,
+    case: int | None,
+    flags: Sequence[str],
+    tell: Callable[[str], None],
 ) -> Json:
     """Give the `subject`, the `outcome`, and the `terms` of a note. `flags` go to the attestor."""
     source = source_of(backend, ref)
@@ -60,7 +64,9 @@ def reproduce(
     local = _problem(source, claimed, problem)
     case = local.cases.index(claimed) if case is None and claimed in local.cases else case
     workload = local.case(case)
-    chosen = [f"--problem={problem or local.name}", f"--case={local.cases.index(workload)}"]
+    number = local.cases.index(workload)
+    tell(f"Running {local.name} case {number} in the sandbox. A large case takes minutes on a CPU.")
+    chosen = [f"--problem={problem or local.name}", f"--case={number}"]
     with tempfile.TemporaryDirectory() as folder:
         tried = machine.ask("try", *chosen, *flags, "--", str(_write(source.kernel, Path(folder))))
     outcome = _outcome(backend, source, _trial(tried, local, workload))
@@ -71,10 +77,8 @@ def reproduce(
 
 
 def _problem(source: Source, workload: str | None, given: str | None) -> Problem:
-    for offer in map(ProblemOffer.parse, machine.describe([given] if given else [])["problems"]):
-        suite, cases = offer.terms.get("suite"), tuple(offer.terms["cases"])
-        found = Problem(0, "", offer.name, offer.operation.digest, suite, cases, offer.ranked_case)
-        if found.operation == source.revision.operation and found.covers(workload or cases[0]):
+    for found in map(machine.problem, machine.describe([given] if given else [])["problems"]):
+        if found.operation == source.revision.operation and found.covers(workload or found.case(0)):
             return found
     if given:
         raise Invalid(f"{given} does not define this record's operation and workload")

@@ -6,8 +6,10 @@ main = Commands(
     "kledger-attestor",
     "Check and time kernels in a sandbox, and sign what was found.",
     {
-        "attestor.cli.trial": ["try", "doctor"],
-        "attestor.cli.run": ["run", "keygen"],
-        "attestor.cli.describe": ["describe", "device"],
+        "Commands": {
+            "attestor.cli.trial": ["try", "doctor"],
+            "attestor.cli.run": ["run", "keygen"],
+            "attestor.cli.describe": ["describe", "device"],
+        },
     },
 )

@@ -6,9 +6,8 @@ from dataclasses import asdict
 import click
 
 from attestor import hardware, identity, problems
-from attestor.cli import options
 from attestor.contract import Definition, DeviceKind
-from ledger.cli import shell
+from ledger.cli import options, shell
 from ledger.core import b64
 from ledger.core.canonical import Json
 

@@ -1,11 +1,8 @@
-"""Options that several commands take."""
+"""What `try` and `run` both take."""
 
 import click
 
-device = click.option(
-    "--device", "kind", type=click.Choice(["cpu", "cuda"]), help="[default: the best present]"
-)
-allow_unsandboxed = click.option(
+sandbox_option = click.option(
     "--allow-unsandboxed",
     is_flag=True,
     help="Run kernels with your own rights if no sandbox works.",

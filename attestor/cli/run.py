@@ -7,14 +7,14 @@ from pathlib import Path
 import click
 
 from attestor import hardware
-from attestor.cli import options
+from attestor.cli.options import sandbox_option
 from attestor.contract import DeviceKind
 from attestor.daemon import Daemon, Link
 from attestor.harness import Harness
 from attestor.outbox import Outbox
 from ledger import keyfiles, offline
 from ledger.backend import is_url
-from ledger.cli import shell
+from ledger.cli import options, shell
 from ledger.core.errors import Invalid
 from ledger.core.keys import PrivateKey
 
@@ -24,7 +24,7 @@ from ledger.core.keys import PrivateKey
 @click.option("--key", "key_file", type=shell.FILE, help="[default: the one enrolled by `init`]")
 @click.option("--trust", type=shell.FILE, help="The ledger's trust file. Needed with a URL.")
 @options.device
-@options.allow_unsandboxed
+@sandbox_option
 def run(
     once: bool,
     key_file: Path | None,

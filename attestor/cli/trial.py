@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 
 from attestor import hardware, problems
-from attestor.cli import options
+from attestor.cli.describe import offer
+from attestor.cli.options import sandbox_option
 from attestor.contract import DeviceKind, Task
 from attestor.harness import Harness, diagnose
 from attestor.signing import raw_samples
-from ledger import files
-from ledger.cli import display, shell
+from ledger import files, machine
+from ledger.cli import display, options, shell
 from ledger.core.errors import Invalid
 from ledger.importers import kernels
 from ledger.records import samples
@@ -21,9 +22,9 @@ _LOG_LINES_SHOWN = 20
 @click.command("try")
 @click.argument("path", metavar="KERNEL", type=shell.FILE)
 @click.option("--problem", help="A name, or a definition's path. [default: the one the file names]")
-@click.option("--case", type=int, help="A benchmark case's index. [default: the ranked one]")
+@options.case
 @options.device
-@options.allow_unsandboxed
+@sandbox_option
 def try_(
     path: Path,
     problem: str | None,
@@ -84,6 +85,5 @@ def _task(path: Path, name: str | None, case: int | None) -> Task:
     if name is None:
         raise Invalid(f"{path}: it names no shipped problem, so give one with --problem")
     problem = problems.find(name)
-    if case is not None and not 0 <= case < len(problem.cases):
-        raise Invalid(f"{problem.name} has cases 0 to {len(problem.cases) - 1}, and no case {case}")
-    return Task(problem, problem.ranked_case if case is None else case, kernel)
+    offered = machine.problem(offer(problem))
+    return Task(problem, offered.cases.index(offered.case(case)), kernel)

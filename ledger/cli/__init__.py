@@ -2,29 +2,43 @@
 
 from ledger.cli.shell import Commands
 
-# Each command's module, which is loaded only when that command runs.
+# Under each heading of `--help`, each command's module, which is loaded only when it runs.
 main = Commands(
     "kledger",
     "Store GPU kernel timings by digest, rerun them, and check the result offline.",
     {
-        "ledger.cli.demo": ["demo"],
-        "ledger.cli.operate": ["init", "admit", "fsck", "reindex", "move"],
-        "ledger.cli.serve": ["serve", "tokens"],
-        "ledger.cli.records": ["digest", "add", "import"],
-        "ledger.cli.export": ["export"],
-        "ledger.cli.show": ["show", "problems"],
-        "ledger.cli.find": ["search", "compare"],
-        "ledger.cli.cite": ["cite"],
-        "ledger.cli.vendor": ["vendor"],
-        "ledger.cli.reproduce": ["reproduce"],
-        "ledger.cli.notes": ["note", "report", "withdraw"],
-        "ledger.cli.reruns": ["submit", "rerun", "jobs"],
-        "ledger.cli.corrections": ["retract", "supersede", "moderate", "amend"],
-        "ledger.cli.proofs": ["trust", "proof"],
-        "ledger.cli.verify": ["verify", "unpack"],
-        "ledger.cli.audit": ["audit", "mirror", "export-site", "recover"],
-        "ledger.cli.attestors": ["attestors"],
-        "ledger.cli.keys": ["keys"],
-        "ledger.cli.witnesses": ["witness", "witnesses"],
+        "To begin": {"ledger.cli.demo": ["demo"]},
+        "For authors": {
+            "ledger.cli.reruns": ["problems", "submit", "rerun", "jobs"],
+            "ledger.cli.records": ["digest", "add"],
+            "ledger.cli.corrections": ["retract", "supersede"],
+        },
+        "For readers": {
+            "ledger.cli.find": ["show", "search", "compare"],
+            "ledger.cli.cite": ["cite"],
+            "ledger.cli.vendor": ["vendor"],
+            "ledger.cli.export": ["export"],
+        },
+        "For reproducers": {
+            "ledger.cli.reproduce": ["reproduce"],
+            "ledger.cli.notes": ["note", "report", "withdraw"],
+        },
+        "For auditors": {
+            "ledger.cli.proofs": ["trust", "proof"],
+            "ledger.cli.verify": ["verify", "unpack"],
+            "ledger.cli.audit": ["audit", "mirror", "export-site"],
+            "ledger.cli.witnesses": ["witness"],
+        },
+        "For operators": {
+            "ledger.cli.operate": ["init", "admit", "fsck", "reindex", "move"],
+            "ledger.cli.serve": ["serve"],
+            "ledger.cli.tokens": ["tokens"],
+            "ledger.cli.records": ["import"],
+            "ledger.cli.attestors": ["attestors"],
+            "ledger.cli.keys": ["keys"],
+            "ledger.cli.witnesses": ["witnesses"],
+            "ledger.cli.corrections": ["moderate"],
+            "ledger.cli.audit": ["recover"],
+        },
     },
 )

@@ -29,7 +29,7 @@ def record(view: Json) -> Iterator[str]:
         yield from _section("Runs", [_run_row(run) for run in view["runs"]])
     for kind in ("notes", "reports"):
         if view[kind]:
-            title = f"{view[f'{kind[:-1]}Count']} community {kind}, which never change the level"
+            title = f"Community {kind} ({view[f'{kind[:-1]}Count']}), which never change the level"
             yield from _section(title, [_remark_row(r) for r in view[kind][-_NOTES_SHOWN:]])
 
 

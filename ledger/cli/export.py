@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from ledger import exporting, files
-from ledger.cli import shell
+from ledger import exporting
+from ledger.cli import options, shell
 from ledger.core.canonical import Json
 from ledger.records.manifest import KINDS
 
@@ -16,7 +16,7 @@ from ledger.records.manifest import KINDS
 @click.argument("refs", metavar="[REF]...", nargs=-1)
 @click.option("--kind", type=click.Choice(list(KINDS), False), help="Only records of this kind.")
 @click.option("--cohort", metavar="RUN", help="Write the ranking that a run belongs to, as CSV.")
-@click.option("-o", "--output", type=shell.FILE, help="[default: standard output]")
+@options.output
 def export(
     refs: tuple[str, ...], kind: str | None, cohort: str | None, output: Path | None
 ) -> None:
@@ -43,10 +43,10 @@ def export(
 
 def _write(noun: str, items: list[Json], content: Iterable[bytes], output: Path | None) -> None:
     if output:
-        files.write(output, b"".join(content))
+        shell.save(output, b"".join(content))
         summary = f"Wrote {len(items):,} {noun} to {output}."
         shell.emit({"count": len(items), "file": str(output)}, [summary])
-    elif click.get_current_context().meta.get("kledger.json"):
+    elif shell.wants_json():
         shell.emit({"count": len(items), noun: items}, ())
     else:
         sys.stdout.buffer.writelines(content)

@@ -1,4 +1,4 @@
-"""Finding records, and setting runs side by side."""
+"""Finding records, showing them, and setting runs side by side."""
 
 import click
 
@@ -7,8 +7,15 @@ from ledger.cli import display, shell
 from ledger.core.canonical import MAX_SAFE_INTEGER, Json, short
 from ledger.records.manifest import IMPLEMENTATION, RUN
 from ledger.records.quantities import spell_figure
+from ledger.service.words import KINDS
 
-_KINDS = {RUN: "run", IMPLEMENTATION: "revision"}
+
+@click.command()
+@click.argument("ref")
+def show(ref: str) -> None:
+    """Show a record, its level and the reasons. REF is a digest, a prefix, a slug or an id."""
+    view = shell.connect().show(ref)
+    shell.emit(view, display.record(view))
 
 
 @click.command()
@@ -38,11 +45,11 @@ def compare(refs: tuple[str, ...]) -> None:
 
 
 def _found(result: Json) -> tuple[object, ...]:
-    has_level = result["kind"] in _KINDS
+    has_level = result["kind"] in (RUN, IMPLEMENTATION)
     standing = result["level"] if result["lifecycle"] == "active" else result["lifecycle"]
     return (
         short(result["digest"]),
-        _KINDS.get(result["kind"], result["kind"]),
+        KINDS.get(result["kind"], result["kind"]),
         "disputed" if result.get("disputed") else standing if has_level else None,
         spell_figure(result["primary"]) if result.get("primary") else None,
         result.get("hardware"),

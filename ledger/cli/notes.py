@@ -1,28 +1,18 @@
 """Community notes and reports, which never change a level."""
 
-from collections.abc import Callable
-
 import click
 
-from ledger.cli import shell
+from ledger.cli import options, shell
 from ledger.core.canonical import short
 from ledger.records.statement import NOTE_TYPES
 
-key_option = click.option(
-    "--key", type=shell.FILE, envvar="KLEDGER_KEY", help="[default: your own, made once]"
+_remark_options = options.together(
+    click.argument("ref"),
+    click.option("--body", required=True, help="What you did and what you saw."),
+    options.author,
+    click.option("--evidence-url", metavar="URL", help="Where readers can see more."),
+    options.key,
 )
-
-
-def _remark_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        key_option,
-        click.option("--evidence-url", metavar="URL"),
-        click.option("--author", help="A name to show beside your key."),
-        click.option("--body", required=True, help="What you did and what you saw."),
-        click.argument("ref"),
-    ):
-        command = option(command)
-    return command
 
 
 @click.command()
@@ -45,7 +35,7 @@ def report(ref: str, body: str, **details: str | None) -> None:
 
 @click.command()
 @click.argument("ref", metavar="NOTE")
-@key_option
+@options.key
 def withdraw(ref: str, key: str | None) -> None:
     """Withdraw a note or a report that you signed."""
     result = shell.connect().withdraw(ref, key=key)

@@ -5,15 +5,13 @@ from pathlib import Path
 
 import click
 
-from ledger import files
-from ledger.cli import shell
+from ledger.cli import options, shell
 from ledger.core.canonical import Json
-
-_output = click.option("-o", "--output", type=shell.FILE, help="[default: standard output]")
+from ledger.core.checkpoint import Checkpoint
 
 
 @click.command()
-@_output
+@options.output
 def trust(output: Path | None) -> None:
     """Write the ledger's trust file: its origin and public keys."""
     document = shell.connect().trust()
@@ -22,21 +20,21 @@ def trust(output: Path | None) -> None:
 
 @click.command()
 @click.argument("ref")
-@_output
+@options.output
 def proof(ref: str, output: Path | None) -> None:
     """Write one file from which anyone can check a record's level offline."""
     document = shell.connect().proof(ref)
     summary = {"subject": document["subject"], "level": document["verdict"]["level"]}
-    summary["treeSize"] = int(document["checkpoint"].split("\n")[1])
+    summary["treeSize"] = Checkpoint.stated(document["checkpoint"]).size
     _save(document, output, summary, f"a proof that {summary['subject']} is {summary['level']}")
 
 
 def write_json(path: Path, document: Json) -> None:
-    files.write(path, json.dumps(document, indent=1).encode() + b"\n")
+    shell.save(path, json.dumps(document, indent=1).encode() + b"\n")
 
 
 def _save(document: Json, output: Path | None, summary: Json, what: str) -> None:
-    if output is None or str(output) == "-":
+    if output is None:
         click.echo(json.dumps(document, indent=1))
         return
     write_json(output, document)

@@ -64,7 +64,9 @@ def add(paths: tuple[Path, ...], source: bool, allow_missing: bool, dry_run: boo
 def import_(importer: str, paths: tuple[Path, ...], dry_run: bool, **options: Any) -> None:
     """Import another catalogue's files, or folders of them. Run it again to resume."""
     with shell.progress("rows read") as advance:
-        report = importing.run(shell.backend(), importer, paths, dry_run, advance, **options)
+        report = shell.connect().import_(
+            importer, *paths, dry_run=dry_run, progress=advance, **options
+        )
     unreadable = REFUSED in report["reasons"] and not report["added"] + report["present"]
     shell.emit(report, _counts(report, dry_run), shell.REFUSED if unreadable else shell.DONE)
 

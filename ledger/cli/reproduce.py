@@ -2,31 +2,29 @@
 
 import click
 
+from ledger import reproducing
+from ledger.api import sign_remark
 from ledger.backend import is_url
-from ledger.cli import notes, shell
+from ledger.cli import options, shell
 from ledger.core.canonical import short
 
 
 @click.command()
 @click.argument("ref")
-@click.option("--device", type=click.Choice(["cpu", "cuda"]), help="[default: the best present]")
+@options.device
 @click.option("--problem", metavar="PATH", help="A definition you trust. [default: a shipped one]")
 @click.option("--case", type=int, help="A benchmark case's index. [default: the claim's]")
-@click.option("--author", help="A name to show beside your key.")
+@options.author
 @click.option("--dry-run", is_flag=True, help="Show the note, and file nothing.")
-@notes.key_option
+@options.key
 def reproduce(
-    ref: str, device: str | None, problem: str | None, case: int | None, **filing: str | None
+    ref: str, kind: str | None, problem: str | None, case: int | None, **filing: str | None
 ) -> None:
     """Rerun a kernel in the sandbox on your own device, and file a signed note of the result."""
-    from ledger import reproducing
-    from ledger.api import sign_remark
-
     backend, where = shell.backend(), shell.location()
-    flags = [f"--device={device}"] if device else []
+    flags = [f"--device={kind}"] if kind else []
     flags += [] if is_url(where) else [f"--ledger={where}"]  # The sandbox hides that folder.
-    shell.tell("Running the kernel in the sandbox…")
-    found = reproducing.reproduce(backend, ref, problem, case, flags)
+    found = reproducing.reproduce(backend, ref, problem, case, flags, shell.tell)
     terms = found.pop("terms") | {"author": filing["author"]}
     # Said first, so that a note which is refused does not take the measurement with it.
     shell.narrate([f"{terms['type']}: {terms['body']}"])

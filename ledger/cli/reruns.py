@@ -2,7 +2,6 @@
 
 import subprocess
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,8 @@ import click
 
 from ledger import keyfiles, machine
 from ledger.api import Ledger
-from ledger.cli import display, shell
+from ledger.backend import MAX_PAGE
+from ledger.cli import display, options, shell
 from ledger.core.canonical import Json, short
 from ledger.core.errors import CouldNotCheck
 
@@ -18,20 +18,24 @@ from ledger.core.errors import CouldNotCheck
 _DAEMON_GRACE_S = 2.0
 _AGAINST = ("differs", "incorrect", "failed")
 
+_rerun_options = options.together(
+    options.case,
+    click.option("--on", metavar="HARDWARE", help="Rerun there, whatever the claim names."),
+    click.option("--wait", is_flag=True, help="Wait for the result."),
+    click.option(
+        "--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Give up waiting after this."
+    ),
+)
 
-def _rerun_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option(
-            "--timeout", type=float, metavar="SECONDS", help="Give up waiting after this."
-        ),
-        click.option("--wait", is_flag=True, help="Wait for the result."),
-        click.option("--on", metavar="HARDWARE", help="Rerun there, whatever the claim names."),
-        click.option(
-            "--case", type=int, help="A benchmark case's index. [default: the ranked one]"
-        ),
-    ):
-        command = option(command)
-    return command
+
+@click.command()
+def problems() -> None:
+    """List the problems that kernels can be submitted to."""
+    found = shell.connect().problems()
+    rows = [(p["name"], len(p["cases"]), p["rankedCase"], short(p["operation"])) for p in found]
+    shell.emit(
+        {"problems": found}, shell.table([("problem", "cases", "ranked", "operation"), *rows])
+    )
 
 
 @click.command()
@@ -39,8 +43,8 @@ def _rerun_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--problem", help="[default: the file's `#!POPCORN leaderboard` line]")
 @click.option("--time", metavar="TIME", help="The mean time that you claim, such as 94us.")
 @click.option("--hardware", metavar="NAME", help="Where you measured it; `local` for this machine.")
-@click.option("--author")
-@click.option("--license", metavar="SPDX")
+@options.author
+@click.option("--license", metavar="SPDX", help="The kernel's licence, such as MIT.")
 @click.option("--rerun", is_flag=True, help="Ask an attestor to rerun it.")
 @_rerun_options
 def submit(
@@ -52,6 +56,7 @@ def submit(
     """
     if (wait or on) and not rerun:
         raise click.UsageError("--wait and --on go with --rerun")
+    _check_waiting(wait, timeout)
     if (details["time"] is None) != (details["hardware"] is None):
         raise click.UsageError("--time and --hardware go together")
     ledger = shell.connect()
@@ -86,6 +91,7 @@ def rerun(
     """
     if unverified == (ref is not None) or (unverified and (wait or on or case is not None)):
         raise click.UsageError("give a REF, or --unverified alone")
+    _check_waiting(wait, timeout)
     if ref is None:
         _queue_unverified()
         return
@@ -99,13 +105,18 @@ def rerun(
 @click.command()
 @click.option("--state", type=click.Choice(["queued", "leased", "done", "abandoned"]))
 @click.option("--before", type=int, metavar="ID", help="Only jobs older than this one.")
-@click.option("--limit", type=click.IntRange(1, 1000), default=100, show_default=True)
+@click.option("--limit", type=click.IntRange(1, MAX_PAGE), default=100, show_default=True)
 def jobs(state: str | None, before: int | None, limit: int) -> None:
     """List rerun jobs, newest first."""
     found = shell.connect().jobs(state=state, before=before, limit=limit)
     fields = ("id", "state", "problem", "case", "hardware", "attempts", "outcome")
     rows = [(*map(job.get, fields), short(job["claim"] or job["implementation"])) for job in found]
-    shell.emit({"jobs": found}, shell.table([(*fields, "of"), *rows]))
+    shell.emit({"jobs": found}, shell.table([(*fields, "of"), *rows]) if rows else ["No jobs."])
+
+
+def _check_waiting(wait: bool, timeout: float | None) -> None:
+    if timeout is not None and not wait:
+        raise click.UsageError("--timeout goes with --wait")
 
 
 def _queue_unverified() -> None:

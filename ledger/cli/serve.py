@@ -1,4 +1,4 @@
-"""Serving a ledger, and the tokens that let others write to it."""
+"""`kledger serve`."""
 
 import logging
 import socket
@@ -7,7 +7,7 @@ import click
 
 from ledger.cli import operate, shell
 from ledger.core.errors import CouldNotCheck
-from ledger.service import access, reruns
+from ledger.service import reruns
 
 
 @click.command()
@@ -44,52 +44,14 @@ def serve(
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     with listen(host, port) as listener, gather.background(instance):
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        url = address(host, listener)
         shell.emit({"url": url}, [f"Serving {shell.location()} at {url}"])
         config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False)
         uvicorn.Server(config).run([listener])
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def tokens(context: click.Context) -> None:
-    """List, create and revoke access tokens."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_)
-
-
-@tokens.command("list")
-def list_() -> None:
-    """List tokens. Their secrets are not kept."""
-    with operate.instance().read() as tx:
-        found = [access.describe(token) for token in tx.tokens.all()]
-    rows = [(t["id"], t["holder"], " ".join(t["scopes"]), t["revokedAt"]) for t in found]
-    shell.emit({"tokens": found}, shell.table([("id", "holder", "scopes", "revoked"), *rows]))
-
-
-@tokens.command()
-@click.argument("holder")
-@click.option(
-    "--scope",
-    "scopes",
-    multiple=True,
-    required=True,
-    help=f"{', '.join(access.SCOPES)}, import:SOURCE or import:*. Repeat it, or join with commas.",
-)
-def create(holder: str, scopes: tuple[str, ...]) -> None:
-    """Make a token and print it, once. HOLDER owns whatever is published with it."""
-    with operate.instance().write(upkeep=True) as tx:
-        made = access.issue(tx, holder, ",".join(scopes).split(","))
-    shell.emit(made, [made["token"]])
-
-
-@tokens.command()
-@click.argument("which", metavar="ID_OR_HOLDER")
-def revoke(which: str) -> None:
-    """Revoke one token, or all of a holder's."""
-    with operate.instance().write(upkeep=True) as tx:
-        revoked = access.revoke(tx, which)
-    shell.emit({"revoked": revoked}, [f"Revoked: {', '.join(revoked)}"])
+def address(host: str, listener: socket.socket) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
 
 def listen(host: str, port: int) -> socket.socket:

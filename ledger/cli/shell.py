@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from importlib import import_module
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ledger import files
 from ledger.core.errors import CouldNotCheck, LedgerError
 
 if TYPE_CHECKING:
@@ -29,11 +31,17 @@ _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u206
 class Commands(click.Group):
     """A program whose commands are loaded on demand. Shared options go before or after them."""
 
-    def __init__(self, name: str, summary: str, modules: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, name: str, summary: str, sections: Mapping[str, Mapping[str, Sequence[str]]]
+    ) -> None:
         settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
         super().__init__(name, help=summary, params=_shared_options(), context_settings=settings)
         click.version_option(package_name="kernel-ledger")(self)
-        self._homes = {command: module for module, names in modules.items() for command in names}
+        self._sections = {
+            heading: {command: module for module, names in modules.items() for command in names}
+            for heading, modules in sections.items()
+        }
+        self._homes = ChainMap(*self._sections.values())
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._homes)
@@ -47,6 +55,13 @@ class Commands(click.Group):
             own = {flag for parameter in each.params for flag in parameter.opts}
             each.params += [option for option in _shared_options() if option.opts[0] not in own]
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in self._sections.items():
+            found = {name: self.get_command(ctx, name) for name in names}
+            shown = [(n, c.get_short_help_str(200)) for n, c in found.items() if c and not c.hidden]
+            with formatter.section(heading):
+                formatter.write_dl(shown)
 
     def invoke(self, ctx: click.Context) -> Any:
         # Parsed JSON is many small containers and no cycles, so collecting often finds nothing.
@@ -66,6 +81,15 @@ def location() -> str:
     return str(_setting("ledger") or os.environ.get("KLEDGER") or ".kledger")
 
 
+def names_ledger() -> bool:
+    """Whether `--ledger` itself was given."""
+    return bool(_setting("ledger"))
+
+
+def wants_json() -> bool:
+    return bool(_setting("json"))
+
+
 def connect() -> "Ledger":
     from ledger.api import Ledger
 
@@ -81,13 +105,21 @@ def backend() -> "Backend":
 
 def emit(document: object, lines: Iterable[str], code: int = DONE) -> None:
     """Print a result: as one JSON document if `--json` was given, else as lines for people."""
-    if _setting("json"):
+    if wants_json():
         click.echo(json.dumps(document, indent=2))
     else:
         for line in lines:
             click.echo(printable(line))
     if code:
         click.get_current_context().exit(code)
+
+
+def save(path: Path, data: bytes) -> None:
+    """Write a file that the user named. A link, a pipe or a device is never replaced."""
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        path.write_bytes(data)
+    else:
+        files.write(path, data)
 
 
 def tell(message: str) -> None:
@@ -98,7 +130,7 @@ def tell(message: str) -> None:
 def narrate(lines: Iterable[str]) -> None:
     """Print lines as they come. Under `--json` they are progress, and leave its document alone."""
     for line in lines:
-        click.echo(printable(line), err=bool(_setting("json")))
+        click.echo(printable(line), err=wants_json())
 
 
 def printable(line: str) -> str:

@@ -29,7 +29,7 @@ state_option = click.option(
 def verify(file: Path, trust: Path, state: Path | None) -> None:
     """Check a proof file offline or, with --ledger, against the whole log as it is now."""
     # $KLEDGER alone does not count: a check that was meant to be offline must stay so.
-    if not click.get_current_context().meta.get("kledger.ledger"):
+    if not shell.names_ledger():
         result = offline.verify_proof(file, trust)
         shell.emit(result, describe(result))
         return

@@ -45,8 +45,7 @@ def witness(folder: Path, name: str, logs: tuple[str, ...], host: str, port: int
     key = keyfiles.load(path) if path.exists() else keyfiles.create(path)
     cosigner = Cosigner(name, key, verifiers, folder / "checkpoints")
     with serve.listen(host, port) as listener:
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        shown = str(cosigner.verifier)
+        url, shown = serve.address(host, listener), str(cosigner.verifier)
         shell.emit({"url": url, "key": shown}, [f"Witnessing at {url} as {shown}"])
         config = uvicorn.Config(create_app(cosigner), log_level="warning", server_header=False)
         uvicorn.Server(config).run([listener])

@@ -1,7 +1,10 @@
 import json
+import os
+import re
 
 import pytest
 
+import ledger.cli
 from ledger.core.canonical import sha256
 from tests.support import examples
 from tests.support.commands import kledger, spawn
@@ -81,6 +84,8 @@ def test_submit_keeps_the_exact_bytes_and_names_the_suite_or_one_case(lab, tmp_p
     [
         (["--time", "94us"], 2, "go together"),
         (["--wait"], 2, "go with --rerun"),
+        (["--rerun", "--timeout", "5"], 2, "goes with --wait"),
+        (["--rerun", "--wait", "--timeout", "-1"], 2, "not in the range"),
         (["--time", "94", "--hardware", "h100"], 1, "not a duration"),
         (["--time", "0ns", "--hardware", "h100"], 1, "above zero"),
         (["--problem", "triple"], 1, "there are: double"),
@@ -130,8 +135,20 @@ def test_a_note_is_signed_with_the_users_own_key_and_cannot_drive_the_terminal(l
     assert kledger("show", claim, "--json").ok["notes"][0]["body"] == body
 
 
-def test_every_command_has_help():
-    listing = kledger("--help").out.partition("Commands:")[2]
-    names = [line.split()[0] for line in listing.splitlines() if line.strip()]
-    assert len(names) > 10
+@pytest.mark.parametrize("command", [["trust"], ["export", "double"]])
+def test_output_goes_through_a_link_or_a_pipe_and_never_replaces_one(tmp_path, command):
+    printed = kledger(*command).out
+    assert kledger(*command, "-o", "-").out == printed
+    (tmp_path / "link").symlink_to("target")
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        assert [kledger(*command, "-o", path).code for path in ("link", "pipe", ".")] == [0, 0, 2]
+        assert pipe.read() == (tmp_path / "target").read_text() == printed
+
+
+def test_every_command_is_listed_whole_and_has_help():
+    listing = kledger("--help").out
+    names = re.findall(r"^  ([a-z][a-z-]+)  ", listing, re.MULTILINE)
+    assert sorted(names) == sorted(ledger.cli.main.list_commands(None))
+    assert not re.search(r"\w\.\.\.$", listing.partition("\n")[2], re.MULTILINE)
     assert all("--json" in kledger(name, "--help").out for name in names)
