@@ -85,5 +85,5 @@ def _task(path: Path, name: str | None, case: int | None) -> Task:
     if name is None:
         raise Invalid(f"{path}: it names no shipped problem, so give one with --problem")
     problem = problems.find(name)
-    offered = machine.problem(offer(problem))
-    return Task(problem, offered.cases.index(offered.case(case)), kernel)
+    machine.problem(offer(problem)).case(case)  # Refuses a case that the problem lacks.
+    return Task(problem, problem.ranked_case if case is None else case, kernel)

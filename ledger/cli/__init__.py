@@ -37,7 +37,7 @@ main = Commands(
             "ledger.cli.attestors": ["attestors"],
             "ledger.cli.keys": ["keys"],
             "ledger.cli.witnesses": ["witnesses"],
-            "ledger.cli.corrections": ["moderate"],
+            "ledger.cli.corrections": ["moderate", "amend"],
             "ledger.cli.audit": ["recover"],
         },
     },

@@ -68,6 +68,12 @@ def test_try_and_doctor_need_no_ledger(here):
     assert not (here / ".kledger").exists()
 
 
+@pytest.mark.parametrize("case", [-1, 11])
+def test_try_refuses_a_case_that_the_problem_lacks(here, case):
+    result = spawn("attestor", "try", "steady.py", f"--case={case}")
+    assert (result.code, "has cases 0 to 10" in result.err) == (1, True)
+
+
 def test_a_kernel_cannot_name_a_definition_to_run(here):
     (here / "steady.py").write_text(STEADY.replace("prefixsum_v2", str(here)))
     result = spawn("attestor", "try", "steady.py")

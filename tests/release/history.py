@@ -15,7 +15,7 @@ from ledger.records import samples, statement
 from ledger.records.admissions import ProblemOffer
 from ledger.records.batch import Batch, Record
 from ledger.records.kernel import Kernel
-from ledger.service import root, rotation
+from ledger.service import corrections, root, rotation
 from ledger.service.access import Caller
 from ledger.service.embedded import Embedded
 from tests.importers import samples as files
@@ -99,6 +99,9 @@ def correct(lab):
     author.correct("retract", retracted, "The wrong unit.", None)
     author.correct("supersede", old, "Measured again.", new)
     lab.backend.correct("retract", claim_on(lab, "removed", by="author"), "Not its author's.", None)
+    claim_on(lab, "amended")
+    credit = {"title": "Its true title", "authors": [{"name": "its author"}]}
+    corrections.amend(lab.instance, "amended", "Not its publisher's.", "author", None, credit)
     claim_on(lab, "taken-down")
     lab.backend.correct("takedown", sha256(code("taken-down")), "A legal request.", None)
 
