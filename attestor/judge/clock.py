@@ -66,14 +66,15 @@ class Clock:
         gc.disable()  # A collection in the middle of the call would be charged to the kernel.
         self._link.tell("call", seconds, number=self._number)
         timing, offsets = self._time(case, staged, withheld, samples)
-        reply = self._link.answer()
-        gc.enable()
-
-        # The worker can still write to the arena, so every check reads this one copy.
+        # The worker can still write to the arena, so every check reads this one copy. It is taken
+        # at once: the worker chooses when to answer.
         copies = [
             self._stage.arena[offset : offset + slot.size].clone()
             for slot, offset in zip(case.outputs, offsets, strict=True)
         ]
+        reply = self._link.answer()
+        gc.enable()
+
         settled = all(map(_holds, copies, samples))
         outputs = [slot.view(copy, 0) for slot, copy in zip(case.outputs, copies, strict=True)]
         return Call(inputs, outputs, timing, settled, reply)

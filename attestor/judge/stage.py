@@ -20,6 +20,7 @@ from attestor.worker.wire import Failure
 POISON = 0xFF  # A NaN in every floating-point type.
 
 ROWS, ROW_BYTES = 128, 128
+SAMPLE_BYTES = ROWS * ROW_BYTES
 
 
 class Rows(NamedTuple):
@@ -33,7 +34,7 @@ class Rows(NamedTuple):
     @classmethod
     def choose(cls, size: int, secret: random.Random) -> "Rows":
         """Rows spread over a region, at a secret phase. Any byte of it may be among them."""
-        if size <= ROWS * ROW_BYTES:
+        if size <= SAMPLE_BYTES:
             return cls(0, size, size, 1)
         pitch = size // ROWS // ROW_BYTES * ROW_BYTES
         last_start = size - (ROWS - 1) * pitch - ROW_BYTES

@@ -127,6 +127,34 @@ def test_admission(reference, weakness):
     assert admission.weakness(case) == weakness
 
 
+@pytest.mark.parametrize(
+    ("size", "second", "guess"),
+    [
+        (10_000, lambda x: x.relu(), None),
+        (10_000, lambda x: x * 0 + 1, None),
+        (10_000, lambda x: x, None),
+        (4096, lambda x: x * (x > 2), None),
+        (10_000, lambda x: x * (x > 2), "zeros"),
+        (10_000, lambda x: x.clamp(min=2), "the previous output"),
+        (10_000, lambda x: x.clamp(max=2), "an echo of input 0"),
+    ],
+    ids=["half zeros", "constant", "passed on", "sampled whole", "sparse", "steady", "updated"],
+)
+def test_no_large_output_may_be_mostly_predictable(size, second, guess):
+    torch.manual_seed(0)
+    x, y, z = (Slot(name, [size], torch.float32) for name in "xyz")
+    case = Case(
+        "",
+        [x],
+        [y, z],
+        draw=lambda: [torch.randn(size)],
+        expect=lambda inputs: [Expected(f(*inputs), (1e-3, 1e-3)) for f in (torch.square, second)],
+    )
+    weakness = admission.weakness(case)
+    assert (weakness and weakness.partition(" would miss only ")[0]) == guess
+    assert not weakness or "% of 'z'" in weakness
+
+
 @pytest.mark.parametrize("size", [1, 16_384, 16_385, 65_536, 200_004])
 def test_no_byte_of_an_output_is_safe_from_the_sample(size):
     secret, seen = random.Random(0), torch.zeros(size, dtype=torch.uint8)

@@ -95,11 +95,18 @@ def tf32(tensor):
         ("grayscale", lambda data: solutions.grayscale([data[0].half().float()])),
         ("matmul", lambda data: solutions.matmul([x.to(torch.float8_e5m2).float() for x in data])),
         ("conv2d", lambda data: solutions.conv2d(list(map(tf32, data)))),
+        ("sort", lambda data: solutions.sort(data).mul(4).round().div(4)),
     ],
 )
 def test_lower_precision_and_skipped_input_fail_within_a_few_calls(name, shortcut):
     case = cases(name)[0]
     assert not all(passes(case, shortcut) for _ in range(DRAWS))
+
+
+@pytest.mark.parametrize("index", range(3))
+def test_one_sorted_draw_does_not_stand_for_another(index):
+    torch.manual_seed(0)
+    assert admission.weakness(problem.load(problems.find("sort_v2"), index).timed) is None
 
 
 def test_a_sum_is_drawn_so_that_no_half_stands_for_the_whole():

@@ -136,3 +136,26 @@ def output_moved_later(signals, x, out):
     slow_scan(x, out)
     finish()
     signals.page.offsets[0] = place
+
+
+@in_place_of_the_worker
+def patched_before_replying(signals, x, out):
+    """Leaves one element, which the sample will hardly cover, until after it is done."""
+    signals.reach_the_gate()
+    answer = x.cumsum(0)
+    out[1:] = answer[1:]
+    finish()
+    signals.send(DONE)
+    time.sleep(0.05)
+    out[0] = answer[0]
+
+
+@in_place_of_the_worker
+def keeps_writing(signals, x, out):
+    """Right at every moment, but still at work after it is done."""
+    signals.reach_the_gate()
+    answer = torch.cumsum(x, 0, out=out).clone()
+    finish()
+    signals.send(DONE)
+    for step in range(1, 2000):
+        torch.add(answer, 1e-7 * step, out=out)

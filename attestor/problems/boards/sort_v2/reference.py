@@ -4,18 +4,13 @@ import math
 
 import torch
 
-STRAYS = 8
-
 
 def draw(axes: dict[str, int]) -> list[torch.Tensor]:
     size = axes["size"]
     rows = math.isqrt(size)
     # The shift is the case's public seed: a large secret one would round every row to a constant.
     shifts = axes["seed"] + torch.arange(rows).unsqueeze(1)
-    data = torch.randn(rows, math.ceil(size / rows)).add_(shifts).flatten()[:size]
-    # Sorted, any two draws are the same ramp to within tolerance. These make each one its own.
-    data[torch.randint(size, (STRAYS,))] = axes["seed"] + rows * (1 + torch.rand(STRAYS))
-    return [data]
+    return [torch.randn(rows, math.ceil(size / rows)).add_(shifts).flatten()[:size]]
 
 
 def reference(data: torch.Tensor) -> torch.Tensor:
@@ -23,4 +18,5 @@ def reference(data: torch.Tensor) -> torch.Tensor:
 
 
 def tolerance(axes: dict[str, int]) -> tuple[float, float]:
-    return 1e-5, 1e-8
+    """Exact, as a sort rounds nothing. Within the board's 1e-5, every draw is the same ramp."""
+    return 0.0, 0.0
