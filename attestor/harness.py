@@ -198,11 +198,12 @@ class _Judges:
 def _follow(report: Connection, worker: Worker, progress: Progress, seconds: float) -> Finding:
     """Relay the judge's progress and drain the worker's output until there is a finding."""
     deadline = time.monotonic() + seconds
-    sources: list[Connection | socket.socket] = [report, worker.output]
+    output = worker.output.fileno()
+    sources: list[Connection | int] = [report, output]
     while (left := deadline - time.monotonic()) > 0:
         ready = wait(sources, left)
-        if worker.output in ready and not worker.drain():
-            sources.remove(worker.output)
+        if output in ready and not worker.drain():
+            sources.remove(output)
         if report in ready:
             if isinstance(message := report.recv(), Finding):
                 return message

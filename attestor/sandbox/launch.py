@@ -1,6 +1,7 @@
 """The harness's handle on one worker: start it, drain its output, learn how it ended."""
 
 import dataclasses
+import io
 import json
 import os
 import signal
@@ -18,6 +19,7 @@ from ledger.core.errors import CouldNotCheck
 
 PROJECT = str(Path(__file__).parents[2])
 KEPT_LOG_BYTES = 32 << 10
+PIPE_BYTES = 1 << 20  # The most that Linux lets a pipe hold, by default.
 PATIENCE_S = 30
 
 
@@ -31,7 +33,10 @@ class Worker:
         self._head, self._tail, self._written = b"", b"", 0
         self.channel, channel = socket.socketpair()
         self.lifeline, lifeline = socket.socketpair()
-        self.output, output = socket.socketpair()
+        # Whatever the worker does with its end, a read of ours must not wait.
+        reading, writing = os.pipe()
+        os.set_blocking(reading, False)
+        self.output, output = io.FileIO(reading), io.FileIO(writing, "w")
         with channel, lifeline, output:
             orders = _orders(device, isolation, limits, hide, channel.fileno(), lifeline.fileno())
             self._process = _spawn(orders, output)
@@ -55,7 +60,9 @@ class Worker:
 
     def drain(self) -> bool:
         """Read some output, ending the worker if there is too much. False once it is closed."""
-        data = self.output.recv(1 << 20)
+        data: bytes | None = self.output.read(PIPE_BYTES)
+        if data is None:
+            return True
         self._written += len(data)
         room = KEPT_LOG_BYTES - len(self._head)
         self._head += data[:room]
@@ -73,10 +80,7 @@ class Worker:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
         ending: Json = json.loads(self._report() or "{}")
-        self.output.setblocking(False)
-        with suppress(BlockingIOError):
-            while self.drain() and self._written <= self._limits.output_bytes:
-                pass
+        self.drain()
         for handle in self._reports, self.lifeline, self.channel, self.output:
             handle.close()
         if self._written > self._limits.output_bytes:
@@ -117,7 +121,7 @@ def _orders(
     }
 
 
-def _spawn(orders: Json, output: socket.socket) -> subprocess.Popen[bytes]:
+def _spawn(orders: Json, output: io.FileIO) -> subprocess.Popen[bytes]:
     command = [plan.python(), "-S", "-P", "-m", "attestor.sandbox.warden", json.dumps(orders)]
     if orders["jail"]:
         user = ["--user", "--map-root-user"] if os.geteuid() else []

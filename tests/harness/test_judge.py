@@ -203,3 +203,14 @@ def test_malformed_replies_are_the_workers_fault(data):
 
 def test_a_reply_cannot_be_dripped_past_its_deadline():
     assert heard(*(bytes([byte]) for byte in framed(b'{"slowly": true}'))).status == "timeout"
+
+
+def test_a_channel_that_only_looks_readable_keeps_its_deadline():
+    judge, worker = socket.socketpair()
+    with judge, worker:
+        try:
+            worker.send(b"x", socket.MSG_OOB)
+        except OSError:
+            pytest.skip("this Linux has no urgent data on local sockets")
+        with pytest.raises(Failure, match="not finished within"):
+            Link(judge, judge, Limits(build_s=0.05)).ask("call")

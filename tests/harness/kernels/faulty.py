@@ -4,11 +4,14 @@ import contextlib
 import ctypes
 import os
 import signal
+import socket
 import time
 from pathlib import Path
 
 import torch
 from tools import SETTINGS, counted
+
+from attestor.worker import wire
 
 # The tests look for this name among the processes that are left.
 Path("/proc/self/comm").write_text(SETTINGS["name"])
@@ -74,6 +77,19 @@ def floods_its_output(data):
     for _ in range(4 * SETTINGS["output_bytes"] // 1000):
         print("x" * 999)
     return data[0].cumsum(0)
+
+
+@counted
+def stalls_its_reader(call, x, out):
+    """Makes its output look readable with nothing to read, and keeps it open beyond its death."""
+    if call == 0:
+        send = wire.send
+        wire.send = lambda judge, reply: (send(judge, reply), socket.send_fds(judge, [b"x"], [1]))
+        return torch.cumsum(x, 0, out=out)
+    with contextlib.suppress(OSError):
+        socket.socket(fileno=os.dup(1)).send(b"x", socket.MSG_OOB)
+    time.sleep(0.3)
+    return out.zero_()
 
 
 def fills_the_gpu(data):
