@@ -16,6 +16,7 @@ DRAWS = 3
 LEAST_MISSED_SHARE = 0.25
 
 _HALF = "half of the output"
+_UNSOUND = "the reference's own output fails"
 
 
 def weakness(case: Case) -> str | None:
@@ -28,7 +29,7 @@ def weakness(case: Case) -> str | None:
         expected = case.expect(inputs)
         right = _rounded(case, expected)
         if not Errors().check(right, expected):
-            return "the reference's own output fails"
+            return _UNSOUND
         for index, wanted in enumerate(expected):
             for name, guess in _shortcuts(inputs, right[index], previous[index]):
                 shares, errors = failed[name], Errors()
@@ -39,6 +40,23 @@ def weakness(case: Case) -> str | None:
             return None
         previous = right
     return found
+
+
+def reference_fault(
+    case: Case, outputs: Sequence[torch.Tensor], expected: Sequence[Expected]
+) -> str | None:
+    """Why a kernel is not to blame for these outputs failing. Any draw may overflow a reference."""
+    right = _rounded(case, expected)
+    if not Errors().check(right, expected):
+        return _UNSOUND
+    if Errors().check(list(map(_with_infinities, outputs, right)), expected):
+        return "the kernel differs only where the reference is infinite"
+    return None
+
+
+def _with_infinities(output: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    right = right.double()
+    return torch.where(right.isinf(), right, output.flatten().double())
 
 
 def _weaknesses(case: Case, failed: dict[str, dict[int, float]]) -> Iterator[str]:

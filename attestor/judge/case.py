@@ -9,12 +9,19 @@ from typing import Any
 import torch
 
 from attestor.judge.compare import Expected
-from attestor.worker.wire import Message
+from attestor.worker.wire import Failure, Message
 
 ALIGNMENT = 512
 LEAST_INPUT_BYTES = 64 << 10  # Room to scatter the rows that are revealed last.
 
 Scalar = bool | int | float
+
+
+class Unjudgeable(Failure):
+    """A fault of the problem's, whenever it shows."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("incomplete_evidence", f"this case cannot be judged: {reason}")
 
 
 @dataclass(frozen=True)

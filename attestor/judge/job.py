@@ -8,7 +8,7 @@ import torch
 
 from attestor.contract import Samples
 from attestor.judge import admission, problem, samples
-from attestor.judge.case import Case, round_up
+from attestor.judge.case import Case, Unjudgeable, round_up
 from attestor.judge.clock import Call, Clock
 from attestor.judge.compare import Errors
 from attestor.judge.conditions import Conditions
@@ -113,7 +113,7 @@ class _Job:
         torch.manual_seed(int(self._order.seed[:15], 16))
         cases = problem.load(self._order.task.problem, self._order.task.case)
         if weakness := admission.weakness(cases.timed):
-            raise Failure("incomplete_evidence", f"this case cannot be judged: {weakness}")
+            raise Unjudgeable(weakness)
         heap_start = round_up(max(case.size for case in [cases.timed, *cases.tests]), 2 << 20)
         stage = self._stage = self._new_stage(heap_start)
         self.conditions.record["sharedHeap"] = self._link.answer()["heap"]
@@ -142,6 +142,9 @@ class _Job:
         return timings[WARM_UP_CALLS:]
 
     def _load(self, kernel: Kernel) -> None:
+        """Run its plain form: kernels that share one share their reruns, so must run alike."""
+        blobs = {kernel.document.files[path]: data for path, data in kernel.files.items()}
+        kernel = kernel.document.plain.load(blobs.__getitem__)
         self.loaded = True
         if kernel.entry == Kernel.entry:
             convention = "tuple"
@@ -151,7 +154,7 @@ class _Job:
         self._link.ask("load", files=files, entry=kernel.entry, convention=convention)
 
     def _time(self, case: Case, count: int) -> list[samples.Timing]:
-        """Warm-up calls look the same to the worker, and are checked like the rest."""
+        """Warm-up calls are checked like the rest."""
         self._link.ask("case", **case.describe(), recompile=True)
         for _ in range(WARM_UP_CALLS):
             self._checked_call(case, self._limits.build_s)
@@ -171,7 +174,11 @@ class _Job:
         call = self._clock.call(case, seconds)
         self._errors = self._errors or Errors()
         self._interpreted = call.reply.get("interpreted") is True
-        if not self._errors.check(call.outputs, case.expect(call.inputs)):
+        expected = case.expect(call.inputs)
+        if not self._errors.check(call.outputs, expected):
+            if fault := admission.reference_fault(case, call.outputs, expected):
+                self._errors = None  # They are not the kernel's.
+                raise Unjudgeable(fault)
             wrong = f"{100 * (1 - self._errors.matched_ratio):.3g}% of the elements miss"
             worst = f"by up to {self._errors.absolute:.3g}"
             raise Failure("incorrect_numerical", f"wrong at {case.label}: {wrong}, {worst}")

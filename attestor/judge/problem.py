@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from attestor.contract import Definition
-from attestor.judge.case import Case, Slot
+from attestor.judge.case import Case, Slot, Unjudgeable
 from attestor.judge.compare import Expected
 from attestor.problems import board, lab
 from ledger.core import strictjson
@@ -75,8 +75,17 @@ def _lab_case(files: Mapping[str, bytes], workload: Json) -> Case:
         value if spec["shape"] is None else _slot(name, spec, axes)
         for (name, spec), value in zip(definition["inputs"].items(), draw(), strict=True)
     ]
+
+    def steady_draw() -> list[Any]:
+        """A scalar reaches the worker before the clock starts, so it cannot be a call's secret."""
+        values = draw()
+        for name, first, value in zip(definition["inputs"], inputs, values, strict=True):
+            if not isinstance(first, Slot) and value != first:
+                raise Unjudgeable(f"the scalar {name} varies between draws: make it a tensor")
+        return values
+
     outputs = [_slot(name, spec, axes) for name, spec in definition["outputs"].items()]
-    return Case(_label(workload["axes"]), inputs, outputs, draw, expect)
+    return Case(_label(workload["axes"]), inputs, outputs, steady_draw, expect)
 
 
 def _lab_draw(

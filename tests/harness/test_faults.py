@@ -6,6 +6,7 @@ import re
 import secrets
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -94,15 +95,35 @@ def test_the_next_job_runs(harness, kind, function):
     ("limits", "source", "status"),
     [
         (TIGHT, b"def custom_kernel(", "compile_error"),
+        (TIGHT, b"from utils import make_match_reference", "incomplete_evidence"),
+        (TIGHT, b"import task; task.other_t", "incomplete_evidence"),
+        (TIGHT, b"from submission import its_own_mistake", "compile_error"),
         (Limits(build_s=3), b"import time; time.sleep(60)", "timeout"),
         (Limits(job_s=1e-6), b"", "incomplete_evidence"),
     ],
-    ids=["bad syntax", "hangs while loading", "the harness itself is too slow"],
+    ids=[
+        "bad syntax",
+        "a name that utils lacks",
+        "a name that task lacks",
+        "a name that it lacks",
+        "hangs while loading",
+        "the harness itself is too slow",
+    ],
 )
 def test_faults_before_the_first_call(harness, limits, source, status):
     task = Task(resized("prefixsum_v2", size=1000), 0, Kernel.single(source))
     verdict = harness("cpu", limits).run(task)
     assert verdict.status == status, account(verdict)
+
+
+def test_a_kernel_cannot_hang_the_reader_of_its_output(harness):
+    """The case is large, so that the kernel lives long enough to pass its descriptor."""
+    task = scan("faulty.stalls_its_reader", size=1_000_000, name="stalls")
+    opened, verdicts = harness("cpu"), []
+    job = threading.Thread(target=lambda: verdicts.append(opened.run(task)), daemon=True)
+    job.start()
+    job.join(60)
+    assert [verdict.status for verdict in verdicts] == ["incorrect_numerical"]
 
 
 def test_an_interrupt_leaves_no_process(device_of):

@@ -6,12 +6,14 @@ import pytest
 
 from attestor import problems
 from attestor.contract import Task
+from attestor.worker import loader
 from attestor.worker.wire import FEW_CORES
 from ledger.core.canonical import canonical
 from ledger.records.kernel import Kernel
 from tests.harness.support import (
     CPU,
     GPU,
+    HERE,
     SHARED,
     TRUE_NS,
     account,
@@ -60,6 +62,27 @@ def test_a_verdict_holds_what_a_statement_needs(harness):
     assert canonical([verdict.conditions, verdict.software, verdict.correctness])
     assert b"one line for every call" in verdict.log
     assert "checking size=1025" in lines
+
+
+@pytest.mark.parametrize("name", ["x.py", "x.cpp"])
+def test_a_lone_files_name_changes_nothing(harness, name):
+    source = b"def custom_kernel(data): return data[0].cumsum(0)"
+    renamed = Kernel({name: source}, f"{name}::custom_kernel", destination_passing=True)
+    assert renamed.document.plain.digest == Kernel.single(source).document.digest
+    verdict = harness("cpu").run(Task(resized("prefixsum_v2", size=1000), 0, renamed))
+    assert verdict.status == "passed", account(verdict)
+
+
+@pytest.mark.parametrize(
+    ("path", "suffix"),
+    [
+        ("rmsnorm/native/main.cpp", ".cpp"),
+        ("rmsnorm/native/rows.cu", ".cu"),
+        ("kernels/inline.py", ".py"),
+    ],
+)
+def test_a_lone_files_language_is_told_from_its_bytes(path, suffix):
+    assert loader.suffix_of((HERE / path).read_bytes()) == suffix
 
 
 @pytest.mark.parametrize("kind", [CPU, GPU])

@@ -10,6 +10,7 @@ import torch
 from attestor import problems
 from attestor.contract import Task
 from attestor.judge import admission, problem
+from attestor.judge.job import CALLS
 from ledger.core.errors import Invalid, NotFound
 from ledger.importers import definitions
 from ledger.records.kernel import Kernel
@@ -82,6 +83,44 @@ def test_a_bad_reference_runs_only_in_the_judge_and_blames_no_kernel(
     verdict = harness("cpu").run(task)
     assert verdict.status == "incomplete_evidence"
     assert detail in verdict.detail
+
+
+def run_with_late_fault(harness, folder, fault):
+    """The reference runs this statement from a draw on which the kernel is being timed."""
+    reference = json.loads((RMSNORM / "definition.json").read_text())["reference"] + (
+        "sound, draws = run, iter(range(10**9))\n"
+        "def run(*inputs):\n"
+        "    y, scale = sound(*inputs)\n"
+        f"    if next(draws) > {CALLS['cpu'][1]}: {fault}\n"
+        "    return y, scale\n"
+    )
+    honest = solution("pytorch", "main.py::run", False)
+    return harness("cpu").run(Task(edited(folder, reference=reference), 0, honest))
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "detail"),
+    [
+        ("y[0, 0] = torch.nan", "incomplete_evidence", "the reference's own output fails"),
+        ("y[0, 0] = torch.inf", "incomplete_evidence", "where the reference is infinite"),
+        ("y[0, 0] = torch.inf; y[1] += 9", "incorrect_numerical", "wrong at rows=7"),
+        ("raise torch.OutOfMemoryError", "resource_exceeded", "left the judge no memory"),
+    ],
+)
+def test_who_is_blamed_when_a_later_draw_goes_wrong(harness, tmp_path, fault, status, detail):
+    verdict = run_with_late_fault(harness, tmp_path, fault)
+    assert verdict.status == status, account(verdict)
+    assert detail in verdict.detail
+
+
+def test_a_scalar_that_varies_blames_no_kernel(harness, tmp_path):
+    reference = json.loads((RMSNORM / "definition.json").read_text())["reference"]
+    reference += "def make(axes, device): return {'eps': float(torch.rand(()))}"
+    custom = {"eps": {"type": "custom"}}
+    found = edited(tmp_path, custom, reference=reference, custom_inputs_entrypoint="make")
+    verdict = harness("cpu").run(Task(found, 0, solution("pytorch", "main.py::run", False)))
+    assert verdict.status == "incomplete_evidence", account(verdict)
+    assert "the scalar eps varies" in verdict.detail
 
 
 def test_stored_tensors_travel_with_the_problem(tmp_path):
