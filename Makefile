@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-servers lint bench
+.PHONY: demo test test-servers test-wheel lint bench
 
 demo: $(VENV)/.installed
 	$(BIN)/kledger demo
@@ -13,6 +13,10 @@ test: $(VENV)/.installed
 # The storage tests again, on PostgreSQL and S3 servers that they start themselves.
 test-servers: $(VENV)/.installed
 	$(BIN)/pytest -q -n 2 --servers tests/service tests/fleet
+
+# The built wheel, in a new environment outside the checkout. Downloads its dependencies.
+test-wheel: $(VENV)/.installed
+	.ci/wheel $(BIN)/python
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m tests.benchmarks.service $(ARGS)

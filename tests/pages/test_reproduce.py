@@ -14,19 +14,26 @@ from tests.support import examples
 from tests.support.commands import kledger
 
 
-def test_a_reader_files_a_signed_note_that_changes_nothing(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("time", "outcome", "note_type"),
+    [("100ms", "confirmed", "reproduced"), ("20ms", "differs", "could_not_reproduce")],
+)
+def test_a_reader_files_a_signed_note_that_changes_nothing(
+    tmp_path, monkeypatch, time, outcome, note_type
+):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "steady.py").write_text(STEADY)
     assert kledger("init").code == 0
-    claimed = ("--case", 0, "--time", "20ms", "--hardware", "local", "--json")
+    claimed = ("--case", 0, "--time", time, "--hardware", "local", "--json")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     claim = kledger("submit", "steady.py", *claimed).ok["run"]
     filed = kledger("reproduce", claim, "--device", "cpu", "--json").ok
-    assert (filed["outcome"], filed["type"]) == ("differs", "could_not_reproduce")
+    assert (filed["outcome"], filed["type"]) == (outcome, note_type)
     with ledger.connect() as held:
         view = held.show(claim)
     (note,) = view["notes"]
-    assert (view["evidence"]["level"], note["signer"]) == ("reported", filed["signer"])
+    assert (view["evidence"]["level"], view["reruns"]) == ("reported", [])
+    assert (note["type"], note["signer"]) == (note_type, filed["signer"])
     assert note["observedNs"] == samples.mean(filed["samples"]["timeNs"]) >= 100_000_000
     assert (note["sampleCount"] > 1, note["vouchedFor"]) == (True, None)
     assert note["environment"]["hardware"]["product"] == view["hardware"]
