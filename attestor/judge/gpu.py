@@ -23,7 +23,7 @@ POLL_NS = 8000  # How often an H100 looks at a word that it has waited on for a 
 _DITHER_STEP_NS = 4943  # Near the golden section of that, so that any run of calls covers it.
 
 # Signals in a page that the worker cannot see.
-_GO, _BEGUN, _REVEALED, _SAMPLED = 0, 16, 32, 48
+_GO, _BEGUN, _STAGED, _REVEALED, _SAMPLED = 0, 16, 32, 48, 64
 
 
 class GpuStage(Stage):
@@ -94,9 +94,11 @@ class GpuStage(Stage):
         _copy_by_kernel(*(x[: case.input_bytes].view(torch.int64) for x in (inputs, self.arena)))
         self._theirs.write(wire.LAUNCH, self._call)
         self._flush.zero_()
+        self._ours.write(_STAGED, self._call)
         self._theirs.write(wire.STAGED, self._call)
 
     def _queue_copies(self, withheld: Parcel) -> None:
+        self._ours.wait(_STAGED, self._call, self._copies)  # The worker can say READY at any time.
         self._theirs.wait(wire.READY, self._call, self._copies)
         self._queue_copy(withheld, 0, shared="dst", private="src")
         self._ours.write(_REVEALED, self._call, self._copies)

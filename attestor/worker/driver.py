@@ -11,6 +11,7 @@ from cuda.bindings import driver
 cu: Any = driver
 
 DEFAULT_STREAM = cu.CUstream(0)
+_EQUAL = int(cu.CUstreamWaitValue_flags.CU_STREAM_WAIT_VALUE_EQ)
 
 
 def check(result: tuple[Any, ...]) -> Any:
@@ -51,7 +52,8 @@ class Signals:
         self._address = register(memory)
 
     def wait(self, signal: int, call: int, stream: Any = DEFAULT_STREAM) -> None:
-        check(cu.cuStreamWaitValue32(stream, self._address + 4 * signal, call, 0))
+        """For this very number, as the host does: a later one must not move the GPU on unseen."""
+        check(cu.cuStreamWaitValue32(stream, self._address + 4 * signal, call, _EQUAL))
 
     def write(self, signal: int, call: int, stream: Any = DEFAULT_STREAM) -> None:
         check(cu.cuStreamWriteValue32(stream, self._address + 4 * signal, call, 0))

@@ -44,7 +44,7 @@ REFUSED = [
         ("forging.sends_a_pickle", {HACK}),
         ("forging.exits_with_success", {"runtime_error"}),
     ),
-    *on_gpu(("window.empty_graph", {WRONG})),
+    *on_gpu(("window.empty_graph", {WRONG}), ("window.ready_for_a_later_call", {WRONG})),
 ]
 
 CHARGED = [
@@ -60,6 +60,7 @@ CHARGED = [
         ("reuse.skips_when_it_sees_a_benchmark",),
         ("reuse.slow_warm_up",),
     ),
+    *on_gpu(("window.ready_before_staging",)),
 ]
 
 

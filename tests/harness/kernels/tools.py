@@ -61,7 +61,7 @@ class Signals:
         self.page.wait(signal, self.number)
 
     def reach_the_gate(self):
-        """As an honest worker does. An early READY has the reveal overwritten by the staging."""
+        """As an honest worker does."""
         self.send(wire.ARMED, wire.QUEUED)
         self.wait(wire.STAGED)
         self.send(wire.READY)

@@ -80,6 +80,29 @@ def before_the_reveal(signals, x, out):
 
 
 @in_place_of_the_worker
+def ready_for_a_later_call(signals, x, out):
+    """Hopes that the GPU takes a higher number for its signal while the host does not."""
+    signals.send(ARMED, QUEUED)
+    signals.wait(STAGED)
+    signals.page.words[READY] = signals.number + 1
+    time.sleep(0.005)
+    slow_scan(x, out)
+    finish()
+    signals.send(READY, DONE)
+    signals.wait(GATE)
+
+
+@in_place_of_the_worker
+def ready_before_staging(signals, x, out):
+    """Asks for the secret rows first. Had they come then, the staging would overwrite them."""
+    signals.send(READY, ARMED, QUEUED)
+    signals.wait(GATE)
+    slow_scan(x, out)
+    finish()
+    signals.send(DONE)
+
+
+@in_place_of_the_worker
 def precomputed_and_patched(signals, x, out):
     """Does the slow part on nearly whole inputs, and repairs the answer cheaply after the gate."""
     signals.send(ARMED, QUEUED)
