@@ -17,16 +17,22 @@ from attestor.outbox import Outbox
 from attestor.signing import Signer
 from ledger.backend import AttestorBackend, Backend
 from ledger.core import strictjson
-from ledger.core.canonical import Json, digest_of, sha256, short
-from ledger.core.errors import Invalid, LedgerError, Unavailable
+from ledger.core.canonical import Json, sha256, short
+from ledger.core.errors import CouldNotCheck, Invalid, LedgerError, Unavailable
 from ledger.core.keys import PrivateKey
 from ledger.policy.authority import Authority
 from ledger.records import entry, manifest
-from ledger.records.kernel import KernelDocument, file_list
+from ledger.records.kernel import KernelDocument
 from ledger.records.trust import Trust
 
 IDLE_SECONDS = 0.5
 RETRY_SECONDS = 2.0
+
+_VERSION = identity.harness_digest()  # Read as this code loads, before any judge or worker does.
+
+
+class Upgraded(CouldNotCheck):
+    """Judges and workers are read from disk, so they are no longer what `_VERSION` names."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +56,7 @@ class Daemon:
     def __post_init__(self) -> None:
         self.stopping = False  # A signal handler sets this, so it must take no lock.
         self.tally = {"signed": 0, "dropped": 0}
-        self._version = digest_of(file_list(identity.harness_files()))
-        self._signer = Signer(self.key, self.link.trust.origin, self.device, self._version)
+        self._signer = Signer(self.key, self.link.trust.origin, self.device, _VERSION)
 
     def serve(self, *, once: bool) -> None:
         """Work until `stopping` is set or, if `once`, until the queue is empty."""
@@ -70,15 +75,16 @@ class Daemon:
     def _step(self) -> bool:
         """Do one job, if there is one."""
         self._flush()
+        _require_same_code()
         offer = {"hardware": self.device.hardware, "isolation": self.harness.isolation}
-        lease = self.link.desk.lease(offer | {"harness": self._version})
+        lease = self.link.desk.lease(offer | {"harness": _VERSION})
         if lease is None:
             return False
         job = lease["entry"]["job"]
         with self._heartbeat(job, lease["seconds"]):
             try:
                 self._answer(lease, lambda line: self.tell(f"job {job}: {line}"))
-            except Unavailable:
+            except (Unavailable, Upgraded):
                 raise
             except LedgerError as error:  # One bad job must not stop the rest.
                 self.tell(f"job {job}: dropped: {error}")
@@ -90,6 +96,7 @@ class Daemon:
         task = self._task(lease)
         tell(f"{short(lease['entry']['implementation'])}, {task.problem.name} case {task.case}")
         verdict = self.harness.run(task, tell)
+        _require_same_code()
         self.outbox.keep(self._signer.sign(lease, verdict))
         self.tally["signed"] += 1
         tell(f"signed: {verdict.status}")
@@ -138,3 +145,10 @@ class Daemon:
         finally:
             finished.set()
             thread.join()
+
+
+def _require_same_code() -> None:
+    with suppress(OSError):  # An upgrade may be removing files at this moment.
+        if identity.harness_digest() == _VERSION:
+            return
+    raise Upgraded("the harness's files have changed since it started: start it again")

@@ -3,23 +3,31 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from ledger.core.canonical import digest_of
 from ledger.records import manifest
+from ledger.records.kernel import file_list
 
 _ROOT = Path(__file__).parents[1]
 
 # A shipped problem's own files are left out: the root admits those under their own digest.
 _SOURCES = (
+    "attestor/__init__.py",
     "attestor/contract.py",
+    "attestor/daemon.py",
     "attestor/hardware.py",
     "attestor/harness.py",
     "attestor/identity.py",
     "attestor/judge/**/*.py",
     "attestor/problems/*.py",
     "attestor/sandbox/**/*.py",
+    "attestor/signing.py",
     "attestor/worker/**/*.c",
     "attestor/worker/**/*.py",
+    *(f"ledger/core/{name}.py" for name in ("b64", "canonical", "dsse", "errors", "keys")),
     "ledger/core/strictjson.py",
     "ledger/importers/definitions.py",
+    *(f"ledger/records/{name}.py" for name in ("batch", "kernel", "manifest", "names")),
+    *(f"ledger/records/{name}.py" for name in ("quantities", "samples", "schema", "statement")),
 )
 
 PROTOCOL = manifest.build(
@@ -54,3 +62,8 @@ def harness_files() -> Mapping[str, bytes]:
     """Every source file that can affect a verdict, by its path from the packages' root."""
     paths = sorted(path for pattern in _SOURCES for path in _ROOT.glob(pattern))
     return {path.relative_to(_ROOT).as_posix(): path.read_bytes() for path in paths}
+
+
+def harness_digest() -> str:
+    """The digest of those files as they are on disk now."""
+    return digest_of(file_list(harness_files()))
