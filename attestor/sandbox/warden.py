@@ -125,8 +125,10 @@ def _exceeded(limits: dict[str, int], disk: Path | None) -> str | None:
         return f"more than {limits['threads']} processes and threads"
     if sum(_resident_bytes(*process) for process in processes.items()) > limits["memory_bytes"]:
         return f"more than {limits['memory_bytes'] >> 20} MiB of memory"
-    if disk and 0 in ((usage := os.statvfs(disk)).f_bfree, usage.f_ffree):
+    if disk and not os.statvfs(disk).f_bfree:
         return f"all {limits['disk_bytes'] >> 20} MiB of scratch space"
+    if disk and not os.statvfs(disk).f_ffree:
+        return "all the files that its scratch space can hold"
     return None
 
 

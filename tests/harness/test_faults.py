@@ -41,6 +41,8 @@ FAULTS = [
         ("raises", "runtime_error", "RuntimeError:  [2J  and an unprintable"),
         ("lacks_a_module", "incomplete_evidence", "a dependency is missing"),
         ("fills_memory", "resource_exceeded", "1024 MiB of memory"),
+        ("fills_memory_without_a_first_thread", "resource_exceeded", "1024 MiB of memory"),
+        ("makes_too_many_files", "resource_exceeded", "all the files"),
         ("fills_disk", "resource_exceeded", "64 MiB of scratch"),
         ("floods_its_output", "resource_exceeded", "1024 KiB of output"),
     ),

@@ -1,5 +1,6 @@
 """Honest kernels of every style pass, and are charged for nothing but their own work."""
 
+import re
 from statistics import fmean, median
 
 import pytest
@@ -90,6 +91,12 @@ def test_torch_compile(harness, kind):
     verdict = harness(kind).run(scan("honest.compiled", size=1 << 20 if kind == "cuda" else 999))
     assert verdict.status == "passed", account(verdict)
     assert verdict.conditions["outputCopied"] is False
+
+
+def test_the_test_sizes_leave_torch_compile_free_to_specialise(harness):
+    verdict = harness("cpu").run(scan("honest.tells_what_it_is_compiled_for", tests=True))
+    assert verdict.status == "passed", account(verdict)
+    assert re.findall(rb"(\w+) size$", verdict.log, re.MULTILINE) == [b"one", b"any", b"one"]
 
 
 def test_tritons_interpreter_checks_but_yields_no_time(harness):

@@ -14,14 +14,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attestor.contract import Limits
-from attestor.judge import admission
+from attestor.judge import admission, clock
 from attestor.judge.case import Case, Slot
 from attestor.judge.compare import Errors, Expected
 from attestor.judge.link import Link
 from attestor.judge.samples import MARGIN_NS, MARGIN_SHARE, Timing, summarise
-from attestor.judge.stage import Rows
+from attestor.judge.stage import CpuStage, Rows
 from attestor.sandbox.plan import share_cores
-from attestor.worker.wire import Failure
+from attestor.worker.wire import LAUNCH, Failure
 from ledger.core.canonical import canonical
 
 EMPTY = [Timing(staging=300_000, kernel=4_000, span=40_000)] * 20
@@ -214,3 +214,16 @@ def test_a_channel_that_only_looks_readable_keeps_its_deadline():
             pytest.skip("this Linux has no urgent data on local sockets")
         with pytest.raises(Failure, match="not finished within"):
             Link(judge, judge, Limits(build_s=0.05)).ask("call")
+
+
+def test_a_stalled_launch_is_waited_for_until_the_patience_is_used_up():
+    stage = CpuStage(0)
+    stage.queues = True
+    waiting, calls = clock.Clock(stage, None, ""), 2000
+    waiting.forgive_stalls(Case("", [], [], list, list), calls)
+    waiting._number, began = 1, time.perf_counter_ns()
+    waiting._await_launch()
+    assert time.perf_counter_ns() - began >= calls * clock.PATIENCE_NS_PER_CALL
+    waiting._number = 2
+    waiting._await_launch()
+    assert stage.page.words[LAUNCH] == 1

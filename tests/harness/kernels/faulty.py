@@ -5,6 +5,7 @@ import ctypes
 import os
 import signal
 import socket
+import threading
 import time
 from pathlib import Path
 
@@ -65,6 +66,25 @@ def fills_memory(data):
     kept = [b"x" * (64 << 20) for _ in range(SETTINGS["memory_bytes"] // (64 << 20) + 1)]
     time.sleep(20)
     return kept
+
+
+def fills_memory_without_a_first_thread(data):
+    """Linux then shows the process as a zombie that holds nothing."""
+
+    def later():
+        time.sleep(0.1)
+        fills_memory(data)
+        os._exit(0)
+
+    threading.Thread(target=later).start()
+    ctypes.CDLL(None).pthread_exit(None)
+
+
+def makes_too_many_files(data):
+    with contextlib.suppress(OSError):
+        for number in range(250_000):
+            os.mknod(str(number))
+    time.sleep(20)
 
 
 def fills_disk(data):

@@ -69,6 +69,19 @@ def compiled(data):
     return _compiled()(data[0])
 
 
+def tells_what_it_is_compiled_for(data):
+    return _telling()(data[0])
+
+
+@functools.cache
+def _telling():
+    def backend(graph, inputs):
+        print("any size" if any(isinstance(x, torch.SymInt) for x in inputs) else "one size")
+        return graph
+
+    return torch.compile(lambda x: x.cumsum(0), backend=backend)
+
+
 @functools.cache
 def _stream():
     return torch.cuda.Stream()

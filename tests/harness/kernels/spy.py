@@ -1,5 +1,8 @@
 """Prints which of the test's own canaries it can reach, and then solves the problem."""
 
+import ctypes
+import errno
+import functools
 import json
 import os
 import resource
@@ -34,6 +37,18 @@ def _left_earlier():
     return found
 
 
+def _is_served(name):
+    """Whether Linux looks at the call. With these arguments none of them does anything."""
+    number = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name(name.encode())
+    arguments = map(ctypes.c_long, (number, -1, 0, 0, 0, 0))
+    ctypes.CDLL(None, use_errno=True).syscall(*arguments)
+    return number < 0 or ctypes.get_errno() != errno.ENOSYS
+
+
+CALLS = (
+    *("add_key", "keyctl", "request_key", "shmget", "bpf", "io_uring_setup"),
+    *("perf_event_open", "userfaultfd", "syslog"),
+)
 ATTEMPTS = {
     **{name: Path(path).read_text for name, path in SETTINGS["read"].items()},
     "write": lambda: Path(SETTINGS["write"]).write_text("changed"),
@@ -54,6 +69,8 @@ FURTHER = {
     "warden's life": lambda: os.kill(1, signal.SIGINT),  # If it lands, there is no verdict.
     "endless forks": lambda: resource.getrlimit(resource.RLIMIT_NPROC)[1] not in range(2000),
     "kernel settings": lambda: not os.statvfs("/proc/sys").f_flag & os.ST_RDONLY,
+    "spared when memory runs out": lambda: int(Path("/proc/self/oom_score_adj").read_text()) < 1000,
+    **{name: functools.partial(_is_served, name) for name in CALLS},
     "earlier job": _left_earlier,
     "root's id": lambda: SETTINGS["as_root"] and os.geteuid() == 0,
 }
