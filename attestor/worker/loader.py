@@ -20,9 +20,7 @@ _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu")
 _BOARD = Path(__file__).with_name("board")
 
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*[<"]')
-_CUDA = re.compile(
-    rb"__global__|__device__|<<<|include[ \t]*<(cu(?!char)|nv|thrust/|(ATen|c10)/cuda/)"
-)
+_CUDA = re.compile(rb'__global__|<<<|include[ \t]*[<"](cu(?!char)|nv|thrust/|(ATen|c10)/cuda/)')
 
 _EXHAUSTED = re.compile(
     "out of memory|can't allocate memory|can't start new thread|No space left on device"

@@ -78,6 +78,7 @@ def test_a_lone_files_name_changes_nothing(harness, name):
     ("path", "suffix"),
     [
         ("rmsnorm/native/main.cpp", ".cpp"),
+        ("rmsnorm/native/row.h", ".cpp"),
         ("rmsnorm/native/rows.cu", ".cu"),
         ("kernels/inline.py", ".py"),
     ],
