@@ -73,6 +73,21 @@ def test_intact_then_and_retracted_since(lab, format):
         assert phrase in done.out
 
 
+@pytest.mark.parametrize(
+    ("gap", "encoding"),
+    [("\xa0", "utf-8"), ("\xa0", "cp1252"), ("\u202f", "utf-16"), ("~", "utf-8")],
+)
+def test_a_citation_is_found_whatever_joins_its_words(lab, gap, encoding):
+    done = check(lab, cite(lab.path, lab.claim()).replace(" ", gap), encoding)
+    assert (done.code, "Intact then" in done.out) == (0, True)
+
+
+def test_a_damaged_citation_does_not_hide_behind_a_sound_one(lab):
+    sound, other = (cite(lab.path, lab.claim()) for _ in range(2))
+    done = check(lab, sound + other.partition(" (root")[0])
+    assert (done.code, "cut short or reworded" in done.err) == (1, True)
+
+
 def test_a_citation_falls_with_its_level(lab):
     claim, attestor = lab.claim(), lab.attestor()
     attestor.rerun(claim)
