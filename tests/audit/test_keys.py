@@ -1,12 +1,18 @@
+import getpass
 import json
 import shutil
 import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
+from click.testing import CliRunner
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from ledger import keyfiles
+from ledger import cli, files, keyfiles
 from ledger.core.canonical import sha256
-from ledger.core.errors import Forbidden, Invalid
+from ledger.core.errors import CouldNotCheck, Forbidden, Invalid
 from ledger.core.keys import PrivateKey
 from ledger.records.admissions import HarnessOffer
 from ledger.records.batch import Batch
@@ -290,3 +296,53 @@ def test_openssl_opens_an_encrypted_key(tmp_path, passphrase):
     ]
     pem = subprocess.check_output([*command, "pass:a long one, of course"])
     assert pem == keyfiles.public_pem(keyfiles.load(tmp_path / "key.pem").public)
+
+
+def test_a_key_of_another_kind_or_an_empty_passphrase_is_refused(tmp_path, passphrase):
+    other = X25519PrivateKey.generate().private_bytes(
+        Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+    )
+    files.write(tmp_path / "other.pem", other, mode=0o600)
+    assert "not an Ed25519 key" in kledger("keys", "offer", tmp_path / "other.pem").err
+    (tmp_path / "passphrase").write_text("\n")
+    assert "1 to" in kledger("keys", "generate", tmp_path / "key.pem", "--encrypt").err
+    assert not (tmp_path / "key.pem").exists()
+
+
+def test_a_mistyped_passphrase_locks_no_key_away(tmp_path, monkeypatch):
+    typed = iter(["a long one", "a long noe"])
+    monkeypatch.setattr(getpass, "getpass", lambda _: next(typed))
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(isatty=lambda: True))
+    with pytest.raises(Invalid, match="differ"):
+        keyfiles.create(tmp_path / "key.pem", encrypt=True)
+
+
+def test_an_answer_of_no_signs_nothing(lab, operator, offline, tmp_path):
+    operator("keys", "rotate", "log")
+    (request,) = (lab.path / airgap.REQUESTS).iterdir()
+    unsigned = request.read_text()
+    command = ["keys", "sign", str(request), "--key", str(tmp_path / "vault.pem")]
+    assert CliRunner().invoke(cli.main, command, input="n\n").exit_code == 1
+    assert request.read_text() == unsigned
+
+
+def test_a_rotation_in_doubt_changes_nothing(lab, operator):
+    size = lab.size()
+    assert operator("keys", "rotate", "registrar", "--from", 0).code == 2
+    for key in (PrivateKey(), PrivateKey()):
+        keyfiles.create(keyfiles.staged(lab.path, "log", key.public), key=key)
+    assert ("several new keys" in operator("keys", "rotate", "log").err, lab.size()) == (True, size)
+
+
+def test_a_grant_is_not_ended_twice(lab, operator):
+    key = lab.attestor().key.public
+    assert operator("attestors", "revoke", key).code == 0
+    assert "already compromised" in operator("attestors", "retire", key).err
+    assert "already void" in operator("attestors", "revoke", key).err
+
+
+def test_a_mark_that_is_there_and_cannot_be_opened_stops_the_log_key(lab):
+    lab.instance.marks.paths[0].unlink()
+    lab.instance.marks.paths[0].mkdir()
+    with pytest.raises(CouldNotCheck, match="cannot be opened"):
+        lab.add(examples.PROJECT)

@@ -5,6 +5,7 @@ import pytest
 
 from ledger.service import access, root, rotation
 from ledger.web import sessions
+from ledger.wire import MAX_REMARK_BYTES
 from tests.pages.scene import Page
 from tests.support import servers
 from tests.support.commands import kledger
@@ -150,3 +151,20 @@ def test_replacing_the_registrar_ends_the_cookies_that_its_key_could_make(lab, w
     assert web.post("/forms/note", data=form).status_code == 303
     rotation.rotate(lab.instance, "registrar", compromised=True)
     assert "not signed in" in web.post("/forms/note", data=form).text
+
+
+def test_a_form_that_is_malformed_or_too_large_is_refused(lab, web, form):
+    size = lab.size()
+    assert "not URL-encoded" in web.post("/forms/note", content=b"body=%ff").text
+    assert web.post("/forms/note", data=form | dict.fromkeys(map(str, range(20)), "x")).is_error
+    assert web.post("/forms/note", data=form | {"x": "x" * MAX_REMARK_BYTES}).status_code == 413
+    assert lab.size() == size
+    assert "too long" in web.get("/citations", params={"text": "x" * 4_001}).text
+
+
+def test_a_form_leads_only_back_to_this_site(lab, web, form):
+    form |= {"next": "//other.test"}
+    filed = web.post("/forms/note", data=form).headers["location"]
+    assert filed.startswith("/#")
+    withdrawn = web.post("/forms/withdraw", data=form | {"ref": filed[2:]})
+    assert withdrawn.headers["location"] == filed
