@@ -105,9 +105,10 @@ def test_a_lost_log_key_is_replaced_by_the_root_alone(lab, auditor, operator):
 
 
 def test_a_key_never_serves_twice(lab, operator):
-    founding = rotation.offer(lab.instance.key("root"))
+    used = [lab.instance.key("root"), lab.attestor().key]
     assert operator("keys", "rotate", "root").code == 0
-    assert "needs a new key" in operator("keys", "rotate", "root", "--to", founding).err
+    for offer in map(rotation.offer, [*used, lab.instance.key("root")]):
+        assert "needs a new key" in operator("keys", "rotate", "root", "--to", offer).err
 
 
 def test_the_root_passes_only_to_a_key_that_has_shown_it_can_sign(lab, operator, tmp_path):
@@ -253,7 +254,8 @@ def test_an_offline_signature_serves_only_what_was_shown(lab, operator, offline,
     value = json.loads(request.read_text())
     value["statements"][0]["signatures"][0]["sig"] = "AAAA"
     request.write_text(json.dumps(value))
-    assert "is wrong" in operator("attestors", "grant", key, *GRANT).err
+    refusal = operator("attestors", "grant", key, *GRANT).err
+    assert ("is wrong" in refusal, request.name in refusal) == (True, True)
 
 
 def test_the_offline_root_signs_only_its_own_chain(lab, tmp_path):
@@ -346,3 +348,18 @@ def test_a_mark_that_is_there_and_cannot_be_opened_stops_the_log_key(lab):
     lab.instance.marks.paths[0].mkdir()
     with pytest.raises(CouldNotCheck, match="cannot be opened"):
         lab.add(examples.PROJECT)
+
+
+def test_a_mark_never_goes_back(lab):
+    with lab.instance.read() as tx:
+        earlier = tx.checkpoint()[0]
+    lab.add(examples.PROJECT)
+    lab.instance.marks.advance(earlier)
+    with lab.instance.read() as tx, pytest.raises(CouldNotCheck, match="would fork"):
+        lab.instance.marks.check(earlier.size, tx.root_at)
+
+
+def test_a_new_key_gets_a_private_folder_and_replaces_none(tmp_path):
+    key = keyfiles.create(path := tmp_path / "keys/key.pem")
+    assert "already there" in kledger("keys", "generate", path).err
+    assert (keyfiles.load(path).public, path.parent.stat().st_mode & 0o777) == (key.public, 0o700)

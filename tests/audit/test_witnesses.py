@@ -92,6 +92,7 @@ def test_the_answers_of_the_protocol(tmp_path):
             (request(5, 9, origin="other"), 404),
             (request(5, 9, leaf=b"b"), 422),
             (request(5, 5, leaf=b"b"), 422),
+            (request(0, 5, leaf=b"b"), 422),
             (request(5, 5), 200),
             (request(5, 9), 200),
         ):
@@ -260,3 +261,12 @@ def test_a_witness_that_cannot_read_its_memory_cosigns_nothing(tmp_path):
     next(path for path in tmp_path.iterdir() if not path.suffix).write_text("damaged")
     with pytest.raises(CouldNotCheck, match="damaged"):
         cosigner.add_checkpoint(request(0, 3).encode())
+
+
+def test_less_than_a_quorum_is_not_kept(lab, witnesses, operator):
+    witnesses("one", quorum=1)
+    url = lab.ledger.trust()["witnesses"][0]["url"]
+    assert operator("witnesses", "add", Witness("two", OWN.public), url, "--quorum", 2).code == 0
+    assert operator("witnesses", "gather").code == 3
+    with lab.instance.read() as tx:
+        assert tx.witnessed() is None

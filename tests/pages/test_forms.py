@@ -50,6 +50,7 @@ def test_a_browser_cannot_moderate_whatever_its_token_may_do(lab, web, claim, fo
         ({"observed": "fast"}, "is not a duration"),
         ({"evidenceUrl": "javascript:alert(1)"}, "https"),
         ({"type": "verified"}, "verified"),
+        ({"ref": ""}, "ref"),
         ({"csrf": "é" * 64}, "earlier sign-in"),
         ({"csrf": ""}, "earlier sign-in"),
     ],

@@ -26,6 +26,8 @@ def test_users_text_stays_text_on_every_page(lab, web):
         policy = reply.headers["content-security-policy"]
         assert policy.startswith("default-src 'none'")
         assert "unsafe" not in policy
+        closed = {"form-action 'self'", "base-uri 'none'", "frame-ancestors 'none'"}
+        assert closed <= set(policy.split("; "))
     assert HOSTILE[:-1] in Page(web.get("/search?q=kind:implementation")).text
 
 
@@ -96,6 +98,14 @@ def test_code_cannot_hide_behind_a_carriage_return_or_become_markup(padding):
     assert ("run" in lines[1], "<b>" in lines[1], len(lines)) == (True, False, 3)
 
 
+@pytest.mark.parametrize(
+    "padding", ["#" * (code.MAX_HIGHLIGHTED_LINE + 1), "#\n" * code.MAX_HIGHLIGHTED_CHARS], ids=len
+)
+def test_code_that_could_stall_a_lexer_is_left_plain(padding):
+    assert "<span" in code.highlighted("pass\n", "kernel.py")[0]
+    assert code.highlighted(f"pass\n{padding}", "kernel.py")[0] == "pass"
+
+
 def test_the_badge_follows_the_record(lab, web):
     def badge(ref):
         reply = web.get(f"/badges/{ref}.svg")
@@ -161,7 +171,7 @@ def test_errors_are_pages_for_browsers_and_problems_for_programs(lab, web):
     ambiguous = web.get("/runs/a-run")
     assert ambiguous.status_code == 422
     assert {f"/records/{claim}" for claim in claims} <= set(Page(ambiguous).values("href"))
-    for path in ("/nowhere", "/runs/%00%ff", "/static/..%2Fapp.py", "/log?cursor=x"):
+    for path in ("/nowhere", "/runs/%00%ff", "/static/..%2Fapp.py", "/static/x", "/log?cursor=x"):
         reply = web.get(path)
         assert (reply.status_code in (404, 422), "<h1>" in reply.text) == (True, True), path
     assert web.get("/api/v1/runs/none").json()["status"] == 404

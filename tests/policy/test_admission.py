@@ -335,3 +335,38 @@ def test_a_kernels_paths_cannot_leave_its_folder(path):
 def test_a_kernels_entry_point_is_in_its_files():
     with pytest.raises(Invalid, match="entry point"):
         Kernel({"a.py": b""}, "b.py::run")
+
+
+def test_a_lease_needs_a_grant_and_an_admitted_problem(lab):
+    honest = lab.attestor().lease(lab.claim())
+    forced_lease(lab, honest, attestor=str(PrivateKey().public))
+    forced_lease(lab, honest, problem=NOTHING)
+    ungranted, unadmitted = lab.fsck()
+    assert ("not granted" in ungranted, "not admitted" in unadmitted) == (True, True)
+
+
+def test_a_second_revocation_does_not_reopen_the_time_since_the_first(lab):
+    claim, attestor = lab.claim(), lab.attestor()
+    result = attestor.result(attestor.lease(claim))
+    lab.revoke(attestor)
+    lab.force(result)
+    lab.revoke(attestor)
+    assert lab.outcomes(claim) == []
+
+
+def test_a_rerun_of_attached_files_that_lack_the_revisions_source(lab):
+    revision, claim, attestor = imported(lab, examples.revision()), lab.claim(), lab.attestor()
+    other = Kernel.single(b"# something else\n").document
+    attached = Stamp("importer", STAMP.at).kernel(other.digest, revision.digest)
+    sibling = lab.claim(revision=examples.revision(callable={"language": "triton"}))
+    honest = attestor.lease(sibling)
+    lab.force(entries=[(attached, None)])
+    terms = {"kernel": other.value, "implementation": revision.digest, "claim": claim}
+    with pytest.raises(Invalid, match="not those of the revision"):
+        lab.backend.publish(attestor.result(forced_lease(lab, honest, **terms)))
+
+
+@pytest.mark.parametrize("case", [-1, len(examples.CASES)])
+def test_a_case_that_the_problem_lacks_is_not_queued(lab, case):
+    with pytest.raises(Invalid, match="no case"):
+        lab.backend.request_rerun(lab.claim(), case, None, False)
