@@ -1,9 +1,10 @@
 """RFC 8785 canonical JSON, and the digests that are built on it."""
 
 import hashlib
+import re
 from typing import Any
 
-import canonicaljson
+import orjson
 import rfc8785
 
 from ledger.core.errors import Invalid
@@ -12,15 +13,41 @@ Json = dict[str, Any]
 
 MAX_SAFE_INTEGER = 2**53 - 1
 
+_OPTIONS = (
+    orjson.OPT_SORT_KEYS
+    | orjson.OPT_STRICT_INTEGER
+    | orjson.OPT_PASSTHROUGH_DATACLASS
+    | orjson.OPT_PASSTHROUGH_DATETIME
+    | orjson.OPT_PASSTHROUGH_SUBCLASS
+)
+# Floats that ECMAScript may spell otherwise: whole, with an exponent, or below a millionth.
+_UNUSUAL_FLOAT = re.compile(rb"[0-9][eE]|\.0(?![0-9])|\.000000")
+_STRING_OR_FLOAT = re.compile(rb'"(?:[^"\\]+|\\.)*+"|(-?[0-9]+[.eE][-+.eE0-9]*)')
+# Keys sort alike by UTF-8 byte and by UTF-16 code unit, unless they hold such a character.
+_BEYOND_16_BITS = re.compile(rb"[\xf0-\xf4]")
+
 
 def canonical(value: object) -> bytes:
-    """Return the RFC 8785 form of a JSON value."""
+    """Return the RFC 8785 form of a JSON value.
+
+    orjson is fifty times as fast as rfc8785, and gives the same bytes except in the cases below.
+    """
     try:
-        if _both_encoders_agree(value):
-            return canonicaljson.encode_canonical_json(value)
-        return rfc8785.dumps(value)  # type: ignore[arg-type]
-    except ValueError as error:
-        raise Invalid(f"not expressible as canonical JSON: {error}") from error
+        encoded = orjson.dumps(value, option=_OPTIONS)
+    except TypeError:
+        return _by_the_letter(value)
+    bare = without_strings(encoded)
+    has_nan = b"null" in bare and orjson.loads(encoded) != value
+    if has_nan or (not encoded.isascii() and _BEYOND_16_BITS.search(encoded)):
+        return _by_the_letter(value)
+    return _STRING_OR_FLOAT.sub(_respelled, encoded) if _UNUSUAL_FLOAT.search(bare) else encoded
+
+
+def without_strings(encoded: bytes) -> bytes:
+    """Well-formed JSON's punctuation, numbers and constants."""
+    if b"\\" in encoded:
+        encoded = encoded.replace(b"\\\\", b"").replace(b'\\"', b"")
+    return b"".join(encoded.split(b'"')[::2])
 
 
 def sha256(data: bytes) -> str:
@@ -38,24 +65,12 @@ def short(digest: str) -> str:
     return digest.removeprefix("sha256:")[:12]
 
 
-def _both_encoders_agree(value: Any) -> bool:
-    """Whether the fast encoder is known to give RFC 8785's bytes for this value.
+def _by_the_letter(value: Any) -> bytes:
+    try:
+        return rfc8785.dumps(value)
+    except ValueError as error:
+        raise Invalid(f"not expressible as canonical JSON: {error}") from error
 
-    It prints floats as Python does and sorts keys by code point. That matches ECMAScript for
-    fractional floats outside Python's exponent ranges, and UTF-16 order for ASCII keys.
-    """
-    kind = type(value)
-    if kind is dict:
-        for key, item in value.items():
-            if type(key) is not str or not key.isascii():
-                return False
-            if type(item) is not str and not _both_encoders_agree(item):
-                return False
-        return True
-    if kind is list:
-        return all(map(_both_encoders_agree, value))
-    if kind is int:
-        return bool(abs(value) <= MAX_SAFE_INTEGER)
-    if kind is float:
-        return bool(1e-4 <= abs(value) < 1e16 and not value.is_integer())
-    return kind is str or kind is bool or value is None
+
+def _respelled(token: re.Match[bytes]) -> bytes:
+    return rfc8785.dumps(float(token[1])) if token[1] else token[0]

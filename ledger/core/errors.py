@@ -1,8 +1,5 @@
 """What can go wrong, kept apart by what the caller may conclude from it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 
 class LedgerError(Exception):
     """The base of every error that Kernel Ledger raises on purpose."""
@@ -48,12 +45,18 @@ class TooFast(Unavailable):
     """A rate limit was reached."""
 
 
-@contextmanager
-def located(place: object) -> Iterator[None]:
-    """Put a place, such as a file name, in front of any error raised inside."""
-    try:
-        yield
-    except LedgerError as error:
-        if not str(error).startswith(f"{place},"):
-            error.args = (f"{place}: {error}",)
-        raise
+class located:
+    """Put a place, such as a file name, in front of any error raised inside.
+
+    A class, since it surrounds every row of an import and a generator costs four times as much.
+    """
+
+    def __init__(self, place: object) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, LedgerError) and not str(error).startswith(f"{self._place},"):
+            error.args = (f"{self._place}: {error}",)

@@ -6,12 +6,15 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ledger.core.canonical import MAX_SAFE_INTEGER, Json
+import orjson
+
+from ledger.core.canonical import MAX_SAFE_INTEGER, Json, without_strings
 from ledger.core.errors import Invalid, TooLarge
 
 MAX_DEPTH = 32
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_LARGE_NUMBER = re.compile(rb"[0-9][eE][^-]|(?<![.0-9])[0-9]{16}")
 _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,60}")
 
 
@@ -24,6 +27,13 @@ def loads(data: bytes | str, *, first_line: int = 1) -> Any:
 
 def parse(data: bytes | str, *, first_line: int = 1) -> Any:
     """Parse JSON, refusing duplicate keys. Whatever is kept from it must still pass `check`."""
+    try:
+        # Text that a value is written back to, byte for byte, lost no key and no digit.
+        value = orjson.loads(data)
+        if orjson.dumps(value) == (data if isinstance(data, bytes) else data.encode()):
+            return value
+    except (ValueError, TypeError):
+        pass
     try:
         return _DECODER.decode(data.decode() if isinstance(data, bytes) else data)
     except json.JSONDecodeError as error:
@@ -39,6 +49,22 @@ def parse(data: bytes | str, *, first_line: int = 1) -> Any:
 
 def check(value: Any, path: tuple[str | int, ...] = ()) -> None:
     """Refuse a value that two JSON implementations could hash differently."""
+    if not _is_plainly_fine(value, MAX_DEPTH - len(path)):
+        _walk(value, path)
+
+
+def _is_plainly_fine(value: Any, depth: int) -> bool:
+    """A quick test that most values pass, and none that `_walk` would refuse."""
+    try:
+        encoded = orjson.dumps(value, option=orjson.OPT_PASSTHROUGH_SUBCLASS)
+    except TypeError:
+        return False
+    bare = without_strings(encoded)
+    containers = bare.count(b"{") + bare.count(b"[")
+    return containers <= depth and not _LARGE_NUMBER.search(bare) and orjson.loads(encoded) == value
+
+
+def _walk(value: Any, path: tuple[str | int, ...]) -> None:
     if isinstance(value, str):
         if not value.isascii() and _SURROGATE.search(value):
             raise Invalid(f"{place(path)}: the text holds a lone surrogate")
@@ -64,12 +90,12 @@ def _check_members(value: dict[Any, Any] | list[Any], path: tuple[str | int, ...
         raise TooLarge(f"{place(path[:4])}: nested more than {MAX_DEPTH} levels deep")
     if isinstance(value, dict):
         try:
-            check("".join(value), path)
+            _walk("".join(value), path)
         except TypeError as error:
             raise Invalid(f"{place(path)}: a key is not a string") from error
     for step, item in value.items() if isinstance(value, dict) else enumerate(value):
         if type(item) is not str or not item.isascii():  # Most values are, and need no call.
-            check(item, (*path, step))
+            _walk(item, (*path, step))
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> Json:

@@ -19,7 +19,7 @@ ROOT_TOPIC = "root"
 ATTESTOR_PREFIX = "attestor:"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Logged:
     """An entry at its place in the log, with the manifest or envelope that it hashes."""
 
@@ -29,7 +29,8 @@ class Logged:
 
     @property
     def digest(self) -> str:
-        return str(self.entry["digest"])
+        digest: str = self.entry["digest"]
+        return digest
 
     @property
     def statement(self) -> Statement:

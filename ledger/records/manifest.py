@@ -1,11 +1,10 @@
 """Manifests in KernelIndex's format: the one way in, and what each kind refers to."""
 
 import copy
-import json
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import orjson
 
 from ledger.core import strictjson
 from ledger.core.canonical import Json, canonical, sha256
@@ -35,6 +34,8 @@ KINDS = {
     ENVIRONMENT: "execution-environment",
     RUN: "benchmark-run",
 }
+_LATENCY = ("spec", "timing", "latencyNs")
+_STATISTICS = ("median", "mean", "p05", "p95", "minimum", "maximum", "mad")
 _BLOB_FIELDS: dict[str, list[tuple[str, ...]]] = {
     OPERATION: [("reference", "artifact", "digest")],
     IMPLEMENTATION: [
@@ -50,30 +51,39 @@ _BLOB_FIELDS: dict[str, list[tuple[str, ...]]] = {
 }
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(NamedTuple):
     digest: str
     kinds: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Manifest:
     """A manifest that has been through `parse`. Treat its value as read-only."""
 
-    value: Json
+    __slots__ = ("_body", "_references", "_spec_bytes", "digest", "kind", "spec", "value")
+
+    def __init__(self, value: Json) -> None:
+        self.value = value
+        self.kind: str = value["kind"]
+        self.spec: Json = value["spec"]
+        self._spec_bytes = canonical(self.spec)
+        self._body: bytes | None = None
+        self._references: tuple[Reference, ...] | None = None
+        self.digest = sha256(self.identity_bytes)
 
     @classmethod
     def stored(cls, body: bytes) -> "Manifest":
         """Wrap bytes that were parsed when they entered the log."""
-        return cls(json.loads(body))
+        return cls(orjson.loads(body))
 
-    @property
-    def kind(self) -> str:
-        return str(self.value["kind"])
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Manifest) and self.value == other.value
+
+    def __repr__(self) -> str:
+        return f"Manifest({self.value!r})"
 
     @property
     def name(self) -> str:
-        return str(self.metadata["name"])
+        return str(self.value["metadata"]["name"])
 
     @property
     def title(self) -> str:
@@ -90,29 +100,17 @@ class Manifest:
         return metadata
 
     @property
-    def spec(self) -> Json:
-        spec: Json = self.value["spec"]
-        return spec
-
-    @property
     def identity_bytes(self) -> bytes:
         """What the digest covers: the canonical form of everything but the metadata."""
-        return b'%b,"spec":%b}' % (_opening(self.value["apiVersion"], self.kind), self._spec)
+        return b'%b,"spec":%b}' % (_opening(self.value["apiVersion"], self.kind), self._spec_bytes)
 
-    @cached_property
-    def digest(self) -> str:
-        return sha256(self.identity_bytes)
-
-    @cached_property
+    @property
     def body(self) -> bytes:
         """The whole manifest in canonical form."""
-        opening = _opening(self.value["apiVersion"], self.kind)
-        return b'%b,"metadata":%b,"spec":%b}' % (opening, canonical(self.metadata), self._spec)
-
-    @cached_property
-    def _spec(self) -> bytes:
-        """Most of the work of `identity_bytes` and `body`, whose fields are in canonical order."""
-        return canonical(self.spec)
+        if self._body is None:
+            parts = _opening(self.value["apiVersion"], self.kind), canonical(self.metadata)
+            self._body = b'%b,"metadata":%b,"spec":%b}' % (*parts, self._spec_bytes)
+        return self._body
 
     @property
     def operation(self) -> str:
@@ -121,24 +119,29 @@ class Manifest:
             return str(self.spec["operation"]["specDigest"])
         return str(self.spec["operationSpecDigest"])
 
-    @cached_property
-    def references(self) -> list[Reference]:
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        if self._references is None:
+            self._references = self._referred()
+        return self._references
+
+    @property
+    def named_blobs(self) -> set[str]:
+        """The digests of the bytes that this record names: source, samples, logs and the like."""
+        paths = _BLOB_FIELDS.get(self.kind, ())
+        return {digest for path in paths if (digest := _at(self.spec, path))}
+
+    def _referred(self) -> tuple[Reference, ...]:
         if self.kind in (CASE, SUITE, IMPLEMENTATION):
-            return [Reference(self.operation, (OPERATION,))]
+            return (Reference(self.operation, (OPERATION,)),)
         if self.kind != RUN:
-            return []
-        return [
+            return ()
+        return (
             Reference(self.spec["implementationDigest"], (IMPLEMENTATION,)),
             Reference(self.spec["workloadDigest"], (CASE, SUITE)),
             Reference(self.spec["protocolDigest"], (PROTOCOL,)),
             Reference(self.spec["environmentDigest"], (ENVIRONMENT,)),
-        ]
-
-    @cached_property
-    def named_blobs(self) -> set[str]:
-        """The digests of the bytes that this record names: source, samples, logs and the like."""
-        named = (_at(self.spec, path) for path in _BLOB_FIELDS.get(self.kind, ()))
-        return {digest for digest in named if digest}
+        )
 
 
 def parse(value: Any, *, logged: bool = False) -> Manifest:
@@ -176,7 +179,7 @@ def _opening(version: str, kind: str) -> bytes:
 
 
 def _with_integer_durations(value: Json) -> Json:
-    paths = list(_written_durations(value))
+    paths = _written_durations(value)
     if paths:
         value = copy.deepcopy(value)
     for path in paths:
@@ -187,16 +190,16 @@ def _with_integer_durations(value: Json) -> Json:
     return value
 
 
-def _written_durations(value: Json) -> Iterator[tuple[str | int, ...]]:
+def _written_durations(value: Json) -> list[tuple[str | int, ...]]:
     """The places where a duration is allowed and text stands."""
-    latency = ("spec", "timing", "latencyNs")
     paths: list[tuple[str | int, ...]] = []
     if value["kind"] == PROTOCOL:
         paths = [("spec", "measurement", "warmupDuration")]
-    elif value["kind"] == RUN and _at(value, latency):
-        paths = [(*latency, key) for key in ("median", "mean", "p05", "p95", "minimum", "maximum")]
-        paths += [(*latency, "mad"), (*latency, "confidence95", 0), (*latency, "confidence95", 1)]
-    return (path for path in paths if isinstance(_at(value, path), str))
+    elif value["kind"] == RUN and isinstance(latency := _at(value, _LATENCY), dict):
+        paths = [(*_LATENCY, key) for key in _STATISTICS if isinstance(latency.get(key), str)]
+        if "confidence95" in latency:
+            paths += [(*_LATENCY, "confidence95", 0), (*_LATENCY, "confidence95", 1)]
+    return [path for path in paths if isinstance(_at(value, path), str)]
 
 
 def _at(value: Any, path: tuple[str | int, ...]) -> Any:

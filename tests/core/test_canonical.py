@@ -1,4 +1,8 @@
 import json
+import math
+import random
+import uuid
+from datetime import UTC, datetime
 
 import pytest
 import rfc8785
@@ -10,6 +14,7 @@ from ledger.core.canonical import MAX_SAFE_INTEGER, canonical
 from ledger.core.errors import Invalid
 from tests.support import shared
 
+NOW = datetime.now(UTC)
 values = st.recursive(
     st.none()
     | st.booleans()
@@ -33,6 +38,17 @@ def test_the_fast_path_gives_the_reference_bytes(value):
     assert canonical(value) == rfc8785.dumps(value)
 
 
+def test_floats_of_every_size_give_the_reference_bytes():
+    chance = random.Random(0)
+    floats = [
+        sign * round(chance.random(), digits) * 10.0**exponent
+        for exponent in range(-25, 25)
+        for digits in range(1, 18)
+        for sign in (1, -1)
+    ]
+    assert list(map(canonical, floats)) == list(map(rfc8785.dumps, floats))
+
+
 @pytest.mark.parametrize(
     ("value", "expected"),
     [
@@ -40,6 +56,9 @@ def test_the_fast_path_gives_the_reference_bytes(value):
         (-0.0, "0"),
         (0.00001, "0.00001"),
         (1e-7, "1e-7"),
+        (1e-6, "0.000001"),
+        (1.5e21, "1.5e+21"),
+        (['\\"1.0', 2.0, "3e4\\", 0.05], '["\\\\\\"1.0",2,"3e4\\\\",0.05]'),
         (1e16, "10000000000000000"),
         ({"\ufb33": 1, "\U0001f602": 2}, '{"\U0001f602":2,"\ufb33":1}'),
         ("\x7f\x1f\u2028", '"\x7f\\u001f\u2028"'),
@@ -49,7 +68,7 @@ def test_where_python_and_the_standard_part(value, expected):
     assert canonical([value]) == f"[{expected}]".encode()
 
 
-@pytest.mark.parametrize("value", [2**53, float("nan"), "\ud800", {1: 2}, b"bytes"])
+@pytest.mark.parametrize("value", [2**53, [None, math.nan], math.inf, "\ud800", {1: 2}, b"", NOW])
 def test_what_has_no_canonical_form(value):
     with pytest.raises(Invalid):
         canonical(value)
@@ -60,6 +79,9 @@ def test_what_has_no_canonical_form(value):
     [
         ('{"a": 1, "a": 1}', "duplicate key 'a'"),
         ('{"a": [NaN]}', r"a\[0\]: NaN"),
+        ('[{"a":1,"a":1}]', "duplicate key 'a'"),
+        ("[1e16]", r"2\^53"),
+        ("[36893488147419103232]", r"2\^53"),
         ("1e999", "infinities"),
         ("-9007199254740992", r"2\^53"),
         ("9007199254740992.0", r"2\^53"),
@@ -78,7 +100,7 @@ def test_strict_json_refuses(text, cause):
         strictjson.loads(text)
 
 
-@pytest.mark.parametrize("value", [{1: 2}, {"a": b"bytes"}])
+@pytest.mark.parametrize("value", [{1: 2}, {"a": b"bytes"}, [(1, 2)], [NOW], [uuid.UUID(int=1)]])
 def test_python_values_that_are_not_json(value):
     with pytest.raises(Invalid):
         strictjson.check(value)
