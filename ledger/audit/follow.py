@@ -1,7 +1,9 @@
 """Bringing a copy of a log up to date with a source, or catching the source out."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
+from ledger.audit import crew
 from ledger.audit.source import Source
 from ledger.core import cosignature, tilepaths
 from ledger.core.canonical import Json
@@ -13,6 +15,7 @@ from ledger.records.batch import MAX_BLOB_BYTES
 from ledger.records.manifest import MAX_MANIFEST_BYTES
 from ledger.service import published, replay
 from ledger.service.instance import Transaction
+from ledger.store.sql import Row, chunks
 from ledger.verify import checks
 from ledger.verify.tree import Tree
 
@@ -45,6 +48,17 @@ def follow(
         raise
     except Invalid as error:
         raise Caught([str(error)]) from error
+
+
+class _Stretch(NamedTuple):
+    """Entries that are in the signed tree, and the bytes that came with each."""
+
+    start: int
+    entries: list[bytes]
+    inline: list[bytes]
+
+    def check_records(self) -> list[Row]:
+        return replay.check_records(*self)
 
 
 class _Follower:
@@ -123,18 +137,30 @@ class _Follower:
         raise Caught([problem], [known, self._signed])
 
     def _copy(self, tree: Tree) -> None:
-        for span in tilepaths.spans(self._stated.size, self._start):
-            first = max(self._start, span.start)
-            entries = tree.entries(span)[first - span.start :]
-            if problems := replay.copy(self._tx, first, entries, self._bodies(span)):
-                raise Caught(problems)
-            if first == 0:
+        spans = chunks(tilepaths.spans(self._stated.size, self._start), crew.TILES_PER_JOB)
+        stretches = (self._fetch(tree, some) for some in spans)
+        new = self._stated.size - self._start
+        for stretch, filings in crew.helped(_Stretch.check_records, stretches, new):
+            self._store(stretch, filings or [])
+            if stretch.start == 0:
                 replay.afresh(self._tx)  # With the wrong root key, stop before the long part.
-            self._advance(len(entries))
+            self._advance(len(stretch.entries))
 
-    def _bodies(self, span: Span) -> replay.Bodies:
-        inline = self._source.bodies(span)
-        return lambda index, value: self._body(index, value, inline[index - span.start])
+    def _fetch(self, tree: Tree, spans: Sequence[Span]) -> _Stretch:
+        held = max(0, self._start - spans[0].start)
+        entries = [encoded for span in spans for encoded in tree.entries(span)]
+        inline = [data for span in spans for data in self._source.bodies(span)]
+        return _Stretch(spans[0].start + held, entries[held:], inline[held:])
+
+    def _store(self, stretch: _Stretch, filings: Sequence[Row]) -> None:
+        start, entries, inline = stretch
+        checked = {filed[0]: (inline[filed[0] - start], filed) for filed in filings}
+
+        def body_of(index: int, value: Json) -> bytes | None:
+            return self._body(index, value, inline[index - start])
+
+        if problems := replay.copy(self._tx, start, entries, body_of, checked):
+            raise Caught(problems)
 
     def _body(self, index: int, value: Json, inline: bytes) -> bytes | None:
         """Fetch what an entry hashes. A blob goes to its store, and is no entry's body."""

@@ -24,7 +24,8 @@ def recheck(
 ) -> Json:
     """The standing of a proof's subject now. `proved` is what the proof itself established."""
     seen = [proof["checkpoint"]]
-    with replica.caught_up(source, trust, advance, state=state, seen=seen) as (tx, _):
+    with replica.caught_up(source, trust, advance, state=state, seen=seen) as copy:
+        tx = copy.tx
         checkpoint = tx.checkpoint()[0]
         evidence = Assessor(tx.facts).assess(proof["subject"])
         now = checks.result(evidence, checkpoint)

@@ -2,9 +2,11 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from ledger import files, locking
 from ledger.audit.follow import Advance, follow
@@ -19,6 +21,19 @@ from ledger.service.instance import Transaction
 from ledger.store.blobs import FolderBlobs
 from ledger.store.database import REVISION, Sqlite
 
+_DATABASE, _BLOBS = "log.db", "blobs"
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+class Replica(NamedTuple):
+    """A checked log, where it is kept, and how many of its entries are new."""
+
+    tx: Transaction
+    folder: Path
+    new: int
+
 
 @contextmanager
 def caught_up(
@@ -29,8 +44,8 @@ def caught_up(
     state: Path | None = None,
     full: bool = False,
     seen: Sequence[str] = (),
-) -> Iterator[tuple[Transaction, int]]:
-    """Follow a source. Give the checked log, and how many of its entries are new.
+) -> Iterator[Replica]:
+    """Follow a source, and give the checked log.
 
     One checkpoint is remembered for a ledger, so two sources that disagree are caught. Each source
     has its own copy, so that none passes on the strength of files that another served.
@@ -42,8 +57,8 @@ def caught_up(
             shutil.rmtree(folder)
         files.make_folder(folder)
         remembered = [read_checkpoint(last)] if last.exists() else []
-        blobs = _Documents(folder / "blobs", source)
-        with closing(Sqlite(folder / "log.db")) as database:
+        blobs = _Documents(folder / _BLOBS, source)
+        with closing(Sqlite(folder / _DATABASE, private=True)) as database:
             if database.revision() != REVISION:
                 database.migrate()
             with database.write() as connection:
@@ -54,7 +69,20 @@ def caught_up(
             tx.finish(database)
             with database.read() as connection:
                 tx = Transaction(connection, blobs, trust)
-                yield tx, tx.log.size() - before
+                yield Replica(tx, folder, tx.log.size() - before)
+
+
+def consult(
+    folder: Path, trust: Trust, work: Callable[[Transaction, Job], Result], job: Job
+) -> Result:
+    """Do a job, in a helper process, on a copy that its parent holds open."""
+    with _opened(folder).read() as connection:
+        return work(Transaction(connection, FolderBlobs(folder / _BLOBS), trust), job)
+
+
+@cache
+def _opened(folder: Path) -> Sqlite:
+    return Sqlite(folder / _DATABASE, private=True)
 
 
 def read_checkpoint(path: Path) -> str:

@@ -1,27 +1,26 @@
 """An audit: replay the log, derive every level again, and compare with what the source says."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from ledger.audit import replica
+from ledger.audit import crew, replica
 from ledger.audit.follow import Advance, Caught
+from ledger.audit.replica import Replica
 from ledger.audit.source import Source
+from ledger.audit.tally import Tally, derive
 from ledger.core import b64, strictjson, tilepaths
-from ledger.core.canonical import Json, canonical
+from ledger.core.canonical import Json
 from ledger.core.errors import CouldNotCheck, Invalid, located
-from ledger.core.tilepaths import Span
-from ledger.policy.facts import Facts
-from ledger.policy.levels import LEVELS, POLICY_VERSION, Evidence
+from ledger.policy.levels import POLICY_VERSION
 from ledger.records import schema
-from ledger.records.manifest import RUN
 from ledger.records.trust import Trust
-from ledger.service import claims, replay
+from ledger.service import replay
 from ledger.service.instance import Transaction
+from ledger.store.sql import chunks
 
 MAX_LEVELS_BYTES = 16 << 20
-MAX_CHANGES_LISTED = 1_000
 
 
 def audit(
@@ -38,10 +37,11 @@ def audit(
     try:
         with replica.caught_up(
             source, ledgers_view, advance, state=state, full=full, seen=seen
-        ) as (tx, new):
-            tally = _Tally(tx, source, trust)
-            problems = replay.first_problems([tally.disagreements()])
-            return summary(tx, new) | (failure(Caught(problems)) if problems else tally.result())
+        ) as copy:
+            tally = Tally()
+            problems = replay.first_problems([_disagreements(copy, source, trust, tally)])
+            found = failure(Caught(problems)) if problems else tally.to_json()
+            return summary(copy.tx, copy.new) | found
     except Caught as caught:
         return {"origin": trust.origin, "entries": None} | failure(caught)
 
@@ -64,51 +64,18 @@ def failure(caught: Caught) -> Json:
     return {"ok": False, "problems": caught.problems, "evidence": caught.evidence}
 
 
-class _Tally:
-    def __init__(self, tx: Transaction, source: Source, trust: Trust) -> None:
-        self._tx, self._source, self._trust = tx, source, trust
-        self._size = tx.log.size()
-        self._levels: Counter[str] = Counter()
-        self._incomplete = self._changed = 0
-        self._changes: list[Json] = []
-
-    def result(self) -> Json:
-        """`levels` and `incomplete` count runs. `changes` are due to the trust file's attestors."""
-        return {
-            "policy": POLICY_VERSION,
-            "levels": {level: self._levels[level] for level in LEVELS},
-            "incomplete": self._incomplete,
-            "changed": self._changed,
-            "changes": self._changes,
-        }
-
-    def disagreements(self) -> Iterator[str]:
-        for span in tilepaths.spans(self._size):
-            derived = {e.record.digest: claims.claim(e) for e in self._assess(span)}
-            path = f"levels/{self._size}/{span}"
-            said = self._source.get(path, MAX_LEVELS_BYTES)
-            if said != canonical(claims.wrap(derived)):
+def _disagreements(copy: Replica, source: Source, trust: Trust, tally: Tally) -> Iterator[str]:
+    size = copy.tx.log.size()
+    stretches = chunks(tilepaths.spans(size), crew.TILES_PER_JOB)
+    work = partial(replica.consult, copy.folder, copy.tx.facts.trust, partial(derive, trust))
+    for spans, done in crew.helped(work, stretches, size):
+        documents, counted = done or derive(trust, copy.tx, spans)
+        tally.add(counted)
+        for span, derived in zip(spans, documents, strict=True):
+            path = f"levels/{size}/{span}"
+            if (said := source.get(path, MAX_LEVELS_BYTES)) != derived:
                 with located(path):
-                    yield from _differences(read_claims(said), derived)
-
-    def _assess(self, span: Span) -> Iterator[Evidence]:
-        tx = self._tx
-        replay.afresh(tx)
-        ledgers, own = map(claims.Remembering, (tx.facts, Facts(tx.log, self._trust)))
-        for digest in claims.preload(tx, span):
-            evidence = ledgers.assess(digest)
-            self._count(evidence, evidence if self._trust.attestors is None else own.assess(digest))
-            yield evidence
-
-    def _count(self, ledgers: Evidence, own: Evidence) -> None:
-        if own.record.kind == RUN:
-            self._levels[own.level] += 1
-            self._incomplete += bool(own.missing)
-        if own.level != ledgers.level:
-            self._changed += 1
-            if len(self._changes) < MAX_CHANGES_LISTED:
-                change = {"digest": own.record.digest, "ledger": ledgers.level, "level": own.level}
-                self._changes.append(change)
+                    yield from _differences(read_claims(said), read_claims(derived))
 
 
 def read_claims(data: bytes) -> Json:

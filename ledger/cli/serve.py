@@ -5,6 +5,7 @@ import socket
 
 import click
 
+from ledger import collector
 from ledger.cli import operate, shell
 from ledger.core.errors import CouldNotCheck
 from ledger.service import reruns
@@ -47,6 +48,7 @@ def serve(
         url = address(host, listener)
         shell.emit({"url": url}, [f"Serving {shell.location()} at {url}"])
         config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False)
+        collector.for_serving()
         uvicorn.Server(config).run([listener])
 
 

@@ -1,6 +1,5 @@
 """What every command shares: options, output, and the one place where errors become exit codes."""
 
-import gc
 import json
 import os
 import re
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ledger import files
+from ledger import collector, files
 from ledger.core.errors import CouldNotCheck, LedgerError
 
 if TYPE_CHECKING:
@@ -64,8 +63,7 @@ class Commands(click.Group):
                 formatter.write_dl(shown)
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Parsed JSON is many small containers and no cycles, so collecting often finds nothing.
-        gc.set_threshold(50_000)
+        collector.for_bulk_work()
         try:
             return super().invoke(ctx)
         except LedgerError as error:

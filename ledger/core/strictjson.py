@@ -8,13 +8,12 @@ from typing import Any
 
 import orjson
 
-from ledger.core.canonical import MAX_SAFE_INTEGER, Json, without_strings
+from ledger.core.canonical import MAX_SAFE_INTEGER, UNUSUAL_FLOAT, Json, without_strings
 from ledger.core.errors import Invalid, TooLarge
 
 MAX_DEPTH = 32
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_LARGE_NUMBER = re.compile(rb"[0-9][eE][^-]|(?<![.0-9])[0-9]{16}")
 _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,60}")
 
 
@@ -56,12 +55,12 @@ def check(value: Any, path: tuple[str | int, ...] = ()) -> None:
 def _is_plainly_fine(value: Any, depth: int) -> bool:
     """A quick test that most values pass, and none that `_walk` would refuse."""
     try:
-        encoded = orjson.dumps(value, option=orjson.OPT_PASSTHROUGH_SUBCLASS)
+        encoded = orjson.dumps(value, option=orjson.OPT_STRICT_INTEGER)
     except TypeError:
         return False
     bare = without_strings(encoded)
     containers = bare.count(b"{") + bare.count(b"[")
-    return containers <= depth and not _LARGE_NUMBER.search(bare) and orjson.loads(encoded) == value
+    return containers <= depth and not UNUSUAL_FLOAT.search(bare) and orjson.loads(encoded) == value
 
 
 def _walk(value: Any, path: tuple[str | int, ...]) -> None:

@@ -16,6 +16,14 @@ from ledger.records.trust import Trust
 MAX_DOCUMENT_BYTES = 1 << 20
 
 
+def as_logged(logged: Logged) -> Manifest:
+    """A record's manifest, before any amendment."""
+    held = Manifest.stored(logged.body or b"")
+    if held.digest != logged.digest:
+        raise CouldNotCheck(f"the stored manifest of {logged.digest} is damaged")
+    return held
+
+
 class Facts:
     """One prefix of one log, seen through one trust file. It remembers what it has worked out."""
 
@@ -23,6 +31,7 @@ class Facts:
         self.log = log
         self.trust = trust
         self._manifests: dict[str, Manifest] = {}
+        self._complete: set[str] = set()
         self._documents: dict[tuple[str, str], Json] = {}
 
     @cached_property
@@ -35,17 +44,17 @@ class Facts:
 
     def record(self, digest: str, *kinds: str) -> Manifest | None:
         """A held record as the root has amended it, if it is of one of these kinds or of any."""
-        logged = self.log.find("record", digest)
-        if logged is None or (kinds and logged.entry["kind"] not in kinds):
+        held = self._manifests.get(digest) or self._read(digest)
+        return held if held and (not kinds or held.kind in kinds) else None
+
+    def _read(self, digest: str) -> Manifest | None:
+        if (logged := self.log.find("record", digest)) is None:
             return None
-        if digest not in self._manifests:
-            held = Manifest.stored(logged.body or b"")
-            if held.digest != digest:
-                raise CouldNotCheck(f"the stored manifest of {digest} is damaged")
-            if metadata := self.authority.metadata.get(digest):
-                held = Manifest(held.value | {"metadata": metadata})
-            self._manifests[digest] = held
-        return self._manifests[digest]
+        held = as_logged(logged)
+        if metadata := self.authority.metadata.get(digest):
+            held = Manifest(held.value | {"metadata": metadata})
+        self._manifests[digest] = held
+        return held
 
     def need(self, digest: str, *kinds: str) -> Manifest:
         if (held := self.record(digest, *kinds)) is None:
@@ -67,10 +76,14 @@ class Facts:
 
     def missing(self, record: Manifest) -> list[str]:
         """The records that this one names, at any depth, and that are not held."""
-        absent = []
-        for reference in record.references:
-            held = self.record(reference.digest, *reference.kinds)
-            absent += self.missing(held) if held else [reference.digest]
+        absent: list[str] = []
+        if record.digest in self._complete:
+            return absent
+        for digest, kinds in record.references:
+            held = self.record(digest, *kinds)
+            absent += self.missing(held) if held else [digest]
+        if not absent:
+            self._complete.add(record.digest)
         return sorted(set(absent))
 
     def taken_down(self, digest: str) -> bool:
@@ -153,6 +166,7 @@ class Facts:
 
         Other sources' catalogues hold such runs, and citations of them must resolve.
         """
+        if "sourceNative" in run.spec or "source" in self.entry(run.digest).entry:
+            return False
         named = [self.record(ref.digest, *ref.kinds) for ref in run.references[:2]]
-        foreign = "sourceNative" in run.spec or "source" in self.entry(run.digest).entry
-        return not foreign and len({record.operation for record in named if record}) > 1
+        return len({record.operation for record in named if record}) > 1

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from ledger.core.canonical import Json
@@ -82,6 +83,7 @@ def product(hardware: Json) -> Product:
     return Product(chip, _variant(CHIPS[chip], rest, hardware))
 
 
+@lru_cache(maxsize=1024)
 def named(name: str) -> Product:
     return product({"product": name})
 

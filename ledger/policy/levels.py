@@ -1,7 +1,8 @@
 """Evidence levels. `Assessor.assess` is the one function that gives them, online and offline."""
 
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, starmap
+from typing import NamedTuple
 
 from ledger.core.canonical import short
 from ledger.policy import corrections, hardware, outcomes, reruns
@@ -14,7 +15,7 @@ POLICY_VERSION = 1
 LEVELS = ("reported", "reproducible", "verified", "replicated")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Evidence:
     """A record's level, and what lies behind it.
 
@@ -36,24 +37,39 @@ class Evidence:
     best: "Evidence | None" = None
 
 
+class _Lineage(NamedTuple):
+    """What all the runs of one revision have in common."""
+
+    history: History
+    retracted: bool
+    lacks_source: str | None
+
+
 class Assessor:
-    """Assesses records of one log, reading each kernel's history only once."""
+    """Assesses records of one prefix of a log, and works nothing out twice."""
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self._histories: dict[str, History] = {}
+        self._lineages: dict[str, _Lineage] = {}
+        self._assessed: dict[str, Evidence] = {}
 
     def assess(self, digest: str) -> Evidence:
-        record = self.facts.need(digest)
-        if record.kind == RUN:
-            return self._run(record)
+        if digest not in self._assessed:
+            record = self.facts.need(digest)
+            self._assessed[digest] = (
+                self._run(record) if record.kind == RUN else self._other(record)
+            )
+        return self._assessed[digest]
+
+    def runs_of(self, revision: str) -> list[Evidence]:
+        return [self.assess(run.digest) for run in self.facts.log.filed(topic("run", revision))]
+
+    def _other(self, record: Manifest) -> Evidence:
         if record.kind == IMPLEMENTATION:
             return self._revision(record)
         missing = self.facts.missing(record)
         return Evidence(record, "reported", ["It is in the ledger."], missing=missing)
-
-    def runs_of(self, revision: str) -> list[Evidence]:
-        return [self.assess(run.digest) for run in self.facts.log.filed(topic("run", revision))]
 
     def _revision(self, revision: Manifest) -> Evidence:
         standing = [run for run in self.runs_of(revision.digest) if not run.unranked]
@@ -73,34 +89,42 @@ class Assessor:
 
     def _run(self, run: Manifest) -> Evidence:
         facts = self.facts
-        revision = facts.record(run.spec["implementationDigest"], IMPLEMENTATION)
-        past = self.history(revision)
+        lineage = self._lineage(run.spec["implementationDigest"])
+        past = lineage.history
+        missing = facts.missing(run)
+        found = Evidence(run, "reported", [], self._lifecycle(run, lineage), missing)
+        found.unanswered = [e for e in past.unanswered if e.entry.get("claim") == run.digest]
+        support, remarks = self._weigh(found, past.reruns) if past.reruns else ([], [])
+        shortfalls = self._shortfalls(run, lineage, missing)
+        found.level, reason = self._level(support, shortfalls)
+        found.reasons = [reason, *remarks, *([] if support else shortfalls)]
+        found.unranked = _unranked(facts, found)
+        return found
+
+    def _weigh(self, found: Evidence, past: list[Rerun]) -> tuple[list[Rerun], list[str]]:
+        """Note what a kernel's reruns say of one of its runs, and return `_support`'s answer."""
+        run = found.record
         on = hardware.product(self._hardware(run) or {"product": ""})
-        judged = [
-            (rerun, outcomes.outcome(facts.authority, run, on, rerun))
-            for rerun in past.reruns
+        found.reruns = [
+            (rerun, outcomes.outcome(self.facts.authority, run, on, rerun))
+            for rerun in past
             if rerun.terms.get("claim") == run.digest
             and rerun.run.spec["implementationDigest"] == run.spec["implementationDigest"]
         ]
-        produced = next((rerun for rerun in past.reruns if rerun.run.digest == run.digest), None)
-        disputes = [rerun for rerun in past.reruns if self._disputes(rerun, run, on)]
-        missing = facts.missing(run)
-        support, reasons = self._support(run, produced, judged, disputes)
-        shortfalls = self._shortfalls(run, revision, missing)
-        level, reason = self._level(support, shortfalls)
-        lifecycle = self._lifecycle(run, revision)
-        return Evidence(
-            run,
-            level,
-            [reason, *reasons, *([] if support else shortfalls)],
-            lifecycle,
-            missing,
-            judged,
-            [lease for lease in past.unanswered if lease.entry.get("claim") == run.digest],
-            produced,
-            disputes,
-            _unranked(facts, run, lifecycle, disputes),
-        )
+        found.produced = next((rerun for rerun in past if rerun.run.digest == run.digest), None)
+        found.disputes = [rerun for rerun in past if self._disputes(rerun, run, on)]
+        return self._support(run, found.produced, found.reruns, found.disputes)
+
+    def _lineage(self, digest: str) -> _Lineage:
+        if digest not in self._lineages:
+            facts = self.facts
+            revision = facts.record(digest, IMPLEMENTATION)
+            self._lineages[digest] = _Lineage(
+                self.history(revision),
+                revision is not None and corrections.lifecycle(facts, digest) == "retracted",
+                None if revision and facts.source(revision) else _no_source(facts, revision),
+            )
+        return self._lineages[digest]
 
     def history(self, revision: Manifest | None) -> History:
         """Every attempt on the kernels that bear on a revision."""
@@ -116,12 +140,12 @@ class Assessor:
         environment = self.facts.record(run.spec["environmentDigest"], ENVIRONMENT)
         return dict(environment.spec["hardware"]) if environment else {}
 
-    def _lifecycle(self, run: Manifest, revision: Manifest | None) -> str:
+    def _lifecycle(self, run: Manifest, lineage: _Lineage) -> str:
         """Retracting a revision takes its owner's runs with it; only the root takes others'."""
-        facts = self.facts
-        if revision and corrections.lifecycle(facts, revision.digest) == "retracted":
-            owners = {facts.owner(facts.entry(held.digest)) for held in (run, revision)}
-            if len(owners) == 1 or facts.root_says("retract", revision.digest):
+        facts, revision = self.facts, run.spec["implementationDigest"]
+        if lineage.retracted:
+            owners = {facts.owner(facts.entry(digest)) for digest in (run.digest, revision)}
+            if len(owners) == 1 or facts.root_says("retract", revision):
                 return "retracted"
         return corrections.lifecycle(facts, run.digest)
 
@@ -156,23 +180,19 @@ class Assessor:
             return support, ["Not reproduced: the reruns on its hardware found another time."]
         return support + confirmed, []
 
-    def _shortfalls(
-        self, run: Manifest, revision: Manifest | None, missing: list[str]
-    ) -> list[str]:
+    def _shortfalls(self, run: Manifest, lineage: _Lineage, missing: list[str]) -> list[str]:
         """What keeps a run from being reproducible."""
-        refs = [run.spec.get(block, {}).get("rawSamples") for block in ("timing", "evidence")]
-        checks = {
-            "It did not pass.": run.spec["status"] == "passed",
-            "Some records that it names are not held.": not missing,
-            _no_source(self.facts, revision): revision and self.facts.source(revision),
-            "Its raw samples are not held.": any(
-                self.facts.holds_blob(ref["digest"]) for ref in refs if ref
-            ),
-        }
-        return [shortfall for shortfall, met in checks.items() if not met]
+        has_samples = any(map(self.facts.holds_blob, run.named_samples))
+        shortfalls = (
+            "It did not pass." if run.spec["status"] != "passed" else None,
+            "Some records that it names are not held." if missing else None,
+            lineage.lacks_source,
+            None if has_samples else "Its raw samples are not held.",
+        )
+        return list(filter(None, shortfalls))
 
     def _level(self, support: list[Rerun], shortfalls: list[str]) -> tuple[str, str]:
-        if any(self._independent(*pair) for pair in combinations(support, 2)):
+        if any(starmap(self._independent, combinations(support, 2))):
             return (
                 "replicated",
                 "Attestors of two operators, on different devices, found this time.",
@@ -210,11 +230,11 @@ def _no_source(facts: Facts, revision: Manifest | None) -> str:
     return "Its source is not held, so it cannot be rerun yet."
 
 
-def _unranked(facts: Facts, run: Manifest, lifecycle: str, disputes: list[Rerun]) -> list[str]:
-    reasons = {
-        "not_passed": run.spec["status"] != "passed",
-        lifecycle: lifecycle != "active",
-        "disputed": bool(disputes),
-        "different_operations": facts.spans_operations(run),
-    }
-    return [reason for reason, applies in reasons.items() if applies]
+def _unranked(facts: Facts, found: Evidence) -> list[str]:
+    reasons = (
+        "not_passed" if found.record.spec["status"] != "passed" else None,
+        found.lifecycle if found.lifecycle != "active" else None,
+        "disputed" if found.disputes else None,
+        "different_operations" if facts.spans_operations(found.record) else None,
+    )
+    return list(filter(None, reasons))

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ledger.core import b64
-from ledger.core.canonical import Json
+from ledger.core.canonical import Json, sha256
 from ledger.core.errors import located
 from ledger.records import manifest, schema, statement
 from ledger.records.kernel import KernelDocument
@@ -54,6 +55,12 @@ class Batch:
     kernels: Mapping[str, KernelDocument] = field(default_factory=dict)
     allow_missing: bool = False
     dry_run: bool = False
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """Its blobs and its kernels' documents, by digest."""
+        offered = (*self.blobs, *(kernel.body for kernel in self.kernels.values()))
+        return {sha256(data): data for data in offered}
 
     def to_json(self) -> Json:
         return {

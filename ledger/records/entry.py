@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ledger.core import strictjson
-from ledger.core.canonical import Json, canonical, digest_of, sha256
+from ledger.core.canonical import Json, digest_of, sha256
 from ledger.core.errors import CouldNotCheck, Invalid
 from ledger.records import manifest, schema, statement
 from ledger.records.batch import Record
@@ -98,14 +98,18 @@ def validate(entry: Any) -> None:
 
 
 def check(logged: Logged) -> None:
-    """Check that an entry is exactly the one that its content calls for."""
     validate(logged.entry)
+    check_content(logged)
+
+
+def check_content(logged: Logged) -> None:
+    """Check that a valid entry is exactly the one that its content calls for."""
     if logged.body is None and is_erasable(logged.entry):
         return  # The policy checks that the root took it down.
     hashed = None if logged.body is None else sha256(logged.body)
     if hashed != logged.entry.get("body"):
         raise Invalid("its content is missing, or is not what the entry hashes")
-    if canonical(_expected(logged)) != canonical(logged.entry):
+    if _expected(logged) != logged.entry:
         raise Invalid("the entry does not describe its content")
 
 

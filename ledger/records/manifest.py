@@ -34,21 +34,10 @@ KINDS = {
     ENVIRONMENT: "execution-environment",
     RUN: "benchmark-run",
 }
+_SPEC = b',"spec":{'
 _LATENCY = ("spec", "timing", "latencyNs")
 _STATISTICS = ("median", "mean", "p05", "p95", "minimum", "maximum", "mad")
-_BLOB_FIELDS: dict[str, list[tuple[str, ...]]] = {
-    OPERATION: [("reference", "artifact", "digest")],
-    IMPLEMENTATION: [
-        ("source", "contentDigest"),
-        ("projectRevision", "treeDigest"),
-        ("licensing", "evidence", "digest"),
-    ],
-    RUN: [
-        ("timing", "rawSamples", "digest"),
-        ("evidence", "rawSamples", "digest"),
-        ("evidence", "logs", "digest"),
-    ],
-}
+_NOTHING: Json = {}
 
 
 class Reference(NamedTuple):
@@ -61,19 +50,22 @@ class Manifest:
 
     __slots__ = ("_body", "_references", "_spec_bytes", "digest", "kind", "spec", "value")
 
-    def __init__(self, value: Json) -> None:
+    def __init__(self, value: Json, *, spec_bytes: bytes = b"") -> None:
         self.value = value
         self.kind: str = value["kind"]
         self.spec: Json = value["spec"]
-        self._spec_bytes = canonical(self.spec)
+        self._spec_bytes = spec_bytes or canonical(self.spec)
         self._body: bytes | None = None
         self._references: tuple[Reference, ...] | None = None
         self.digest = sha256(self.identity_bytes)
 
     @classmethod
     def stored(cls, body: bytes) -> "Manifest":
-        """Wrap bytes that were parsed when they entered the log."""
-        return cls(orjson.loads(body))
+        """Wrap bytes that were parsed when they entered the log.
+
+        They are canonical, so they end with the spec. If they are not, the digest will be wrong.
+        """
+        return cls(orjson.loads(body), spec_bytes=body[body.find(_SPEC) + len(_SPEC) - 1 : -1])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Manifest) and self.value == other.value
@@ -128,8 +120,22 @@ class Manifest:
     @property
     def named_blobs(self) -> set[str]:
         """The digests of the bytes that this record names: source, samples, logs and the like."""
-        paths = _BLOB_FIELDS.get(self.kind, ())
-        return {digest for path in paths if (digest := _at(self.spec, path))}
+        spec = self.spec
+        if self.kind == RUN:
+            return {*self.named_samples, *_digests(spec.get("evidence", _NOTHING).get("logs"))}
+        if self.kind == OPERATION:
+            return set(_digests(spec.get("reference", _NOTHING).get("artifact")))
+        if self.kind != IMPLEMENTATION:
+            return set()
+        code = spec.get("source", _NOTHING).get("contentDigest")
+        tree = spec["projectRevision"].get("treeDigest")
+        return {*filter(None, (code, tree)), *_digests(spec["licensing"].get("evidence"))}
+
+    @property
+    def named_samples(self) -> list[str]:
+        """The digests of a run's raw samples."""
+        timing, evidence = self.spec.get("timing", _NOTHING), self.spec.get("evidence", _NOTHING)
+        return _digests(timing.get("rawSamples"), evidence.get("rawSamples"))
 
     def _referred(self) -> tuple[Reference, ...]:
         if self.kind in (CASE, SUITE, IMPLEMENTATION):
@@ -200,6 +206,10 @@ def _written_durations(value: Json) -> list[tuple[str | int, ...]]:
         if "confidence95" in latency:
             paths += [(*_LATENCY, "confidence95", 0), (*_LATENCY, "confidence95", 1)]
     return [path for path in paths if isinstance(_at(value, path), str)]
+
+
+def _digests(*artifacts: Json | None) -> list[str]:
+    return [artifact["digest"] for artifact in artifacts if artifact and "digest" in artifact]
 
 
 def _at(value: Any, path: tuple[str | int, ...]) -> Any:

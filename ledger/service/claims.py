@@ -7,9 +7,9 @@ from ledger.core.tilepaths import Span
 from ledger.policy.facts import Facts
 from ledger.policy.levels import POLICY_VERSION, Assessor, Evidence
 from ledger.policy.log import Log
-from ledger.records.entry import Logged, topic
+from ledger.records.entry import Logged
 from ledger.records.manifest import IMPLEMENTATION, RUN
-from ledger.service import indexer
+from ledger.service import preloading
 from ledger.service.instance import Transaction
 from ledger.store import audit
 
@@ -18,13 +18,14 @@ def document(tx: Transaction, span: Span, size: int) -> Json:
     """The claims as they stood at a tree size, so that later writes cause no disagreement."""
     digests = preload(tx, span)
     past = size < tx.log.size()
-    then = Remembering(Facts(Prefix(tx.log, size), tx.facts.trust) if past else tx.facts)
+    then = Assessor(Facts(Prefix(tx.log, size), tx.facts.trust) if past else tx.facts)
     records = {digest: claim(then.assess(digest)) for digest in digests}
     # Searches go by the index, which knows only the present.
     now = Assessor(tx.facts)
-    for digest, listed in audit.listed_levels(tx.log.connection, digests).items():
-        if listed != records[digest]["level"] and listed != now.assess(digest).level:
-            records[digest]["level"] = listed
+    for digest, listed in audit.listed_levels(tx.log.connection, span.start, span.end).items():
+        said = records.get(digest)
+        if said and listed != said["level"] and listed != now.assess(digest).level:
+            said["level"] = listed
     return wrap(records)
 
 
@@ -34,13 +35,9 @@ def wrap(records: Json) -> Json:
 
 def preload(tx: Transaction, span: Span) -> list[str]:
     """The runs and revisions that a tile logs, with what assessing them will ask for."""
-    kinds = audit.records_of(tx.log.connection, span.start, span.end, (RUN, IMPLEMENTATION))
-    topics = [topic("run", digest) for digest, kind in kinds.items() if kind == IMPLEMENTATION]
-    tx.log.preload(topics=topics)
-    wanted = {*kinds, *(run.digest for filed in topics for run in tx.log.filed(filed))}
-    tx.log.preload(wanted)
-    indexer.preload_for(tx, [tx.facts.need(digest) for digest in wanted])
-    return list(kinds)
+    digests = audit.records_of(tx.log.connection, span.start, span.end, (RUN, IMPLEMENTATION))
+    preloading.with_runs(tx, digests)
+    return digests
 
 
 def claim(evidence: Evidence) -> Json:
@@ -51,19 +48,6 @@ def claim(evidence: Evidence) -> Json:
         "reruns": [outcome for _, outcome in evidence.reruns],
         "unanswered": len(evidence.unanswered),
     }
-
-
-class Remembering(Assessor):
-    """A tile often holds a revision and its runs, and each run is assessed once for both."""
-
-    def __init__(self, facts: Facts) -> None:
-        super().__init__(facts)
-        self._assessed: dict[str, Evidence] = {}
-
-    def assess(self, digest: str) -> Evidence:
-        if digest not in self._assessed:
-            self._assessed[digest] = super().assess(digest)
-        return self._assessed[digest]
 
 
 class Prefix:

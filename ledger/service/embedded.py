@@ -6,6 +6,7 @@ from ledger.backend import MAX_PAGE, checked_digest
 from ledger.core.canonical import Json, sha256
 from ledger.core.errors import Forbidden, Gone, Invalid, NotFound
 from ledger.core.keys import PublicKey
+from ledger.policy.facts import as_logged
 from ledger.records import schema
 from ledger.records.batch import Batch, Record
 from ledger.records.entry import ROOT_TOPIC, Logged
@@ -149,7 +150,7 @@ class Embedded:
 
     def record(self, digest: str) -> bytes:
         with self.instance.read() as tx:
-            return tx.facts.need(checked_digest(digest)).identity_bytes
+            return identity_bytes(tx, digest)
 
     def blob(self, digest: str) -> bytes:
         with self.instance.read() as tx:
@@ -232,6 +233,10 @@ def _check_only_its_run(batch: Batch) -> None:
         or any(sha256(data) not in blobs for data in batch.blobs)
     ):
         raise Forbidden("an attestor delivers only its run, with its environment, samples and log")
+
+
+def identity_bytes(tx: Transaction, digest: str) -> bytes:
+    return as_logged(tx.facts.entry(checked_digest(digest))).identity_bytes
 
 
 def hashed_bytes(tx: Transaction, digest: str) -> bytes:

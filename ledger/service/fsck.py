@@ -3,7 +3,8 @@
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from itertools import zip_longest
+from itertools import starmap, zip_longest
+from operator import eq
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ def fsck(instance: Instance, advance: Callable[[int], None] = lambda _: None) ->
     Nothing but entries and checkpoints is believed, and writers are not held up.
     """
     with instance.read() as stored, tempfile.TemporaryDirectory() as folder:
-        with closing(Sqlite(Path(folder) / "scratch.db")) as scratch:
+        with closing(Sqlite(Path(folder) / "scratch.db", private=True)) as scratch:
             scratch.migrate()
             with scratch.write() as connection:
                 fresh = Transaction(connection, instance.blobs, instance.trust)
@@ -98,6 +99,10 @@ def _compare_index(
 ) -> Iterator[str]:
     indexer.rebuild(fresh, advance)
     for table in tables.INDEX:
-        pairs = zip_longest(stored.index.dump(table), fresh.index.dump(table))
-        if any(found != expected for found, expected in pairs):
+        found, expected = stored.index.dump(table), fresh.index.dump(table)
+        if table is tables.terms:  # Words of titles that were since amended may linger.
+            sound = all(row in found for row in expected)
+        else:
+            sound = all(starmap(eq, zip_longest(found, expected)))
+        if not sound:
             yield f"the index table `{table.name}` differs from the log; run `kledger reindex`"

@@ -1,31 +1,32 @@
 """Keeping the index in step with the log. Publishing and rebuilding take the same path."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 
-from ledger.core.canonical import Json, digest_of
+from ledger.core.canonical import digest_of
 from ledger.policy import ranking
 from ledger.policy.facts import Facts
 from ledger.policy.levels import Assessor, Evidence
 from ledger.records import comparison
-from ledger.records.entry import Logged, topic
+from ledger.records.entry import Logged
 from ledger.records.manifest import CASE, IMPLEMENTATION, OPERATION, RUN, SUITE, Manifest
-from ledger.service import words
+from ledger.service import preloading, words
 from ledger.service.instance import Transaction
-from ledger.store.database import chunks
+from ledger.store.index import Rows, RunRow
+from ledger.store.sql import chunks
 
 CHUNK = 2_000
 
 
 def update(tx: Transaction, added: Sequence[Logged]) -> None:
     """Index new entries, and look again at every record that they bear on."""
-    records = [logged for logged in added if logged.entry["type"] == "record"]
-    tx.index.add_names([row for logged in records for row in _names(tx.facts, logged)])
+    _add_names(tx, added)
     touched = {digest for logged in added for digest in _touches(tx, logged)}
-    affected = tx.index.held_kinds(touched).keys() | tx.index.linked_to(touched)
-    for digests in chunks(affected | tx.index.runs_of(affected), CHUNK):
+    tx.log.preload(touched)
+    affected = {digest for digest in touched if tx.log.find("record", digest)}
+    affected |= tx.index.linked_to(touched)
+    for digests in chunks(affected.union(preloading.runs_of(tx, affected)), CHUNK):
         _refresh(tx, digests)
 
 
@@ -34,16 +35,13 @@ def rebuild(tx: Transaction, advance: Callable[[int], None]) -> None:
     tx.index.clear()
     starts = range(0, tx.log.size(), CHUNK)
     for start in starts:
-        rows = tx.log.rows(start, start + CHUNK)
-        tx.log.file(list(tx.log.scan(start, start + CHUNK)), [row.entry for row in rows])
+        tx.log.refile(start, start + CHUNK)
     for start in starts:
         tx.log.forget()
         tx.look_again()
         entries = list(tx.log.scan(start, start + CHUNK))
-        records = [logged for logged in entries if logged.entry["type"] == "record"]
-        tx.log.preload(logged.digest for logged in records)
-        tx.index.add_names([row for logged in records for row in _names(tx.facts, logged)])
-        _refresh(tx, [logged.digest for logged in records])
+        _refresh(tx, [logged.digest for logged in entries if logged.entry["type"] == "record"])
+        _add_names(tx, entries)
         advance(len(entries))
 
 
@@ -79,13 +77,18 @@ def _revisions_of(tx: Transaction, operation: str) -> list[str]:
     return [digest for digest in revisions if tx.facts.need(digest).operation == operation]
 
 
-def _names(facts: Facts, logged: Logged) -> list[Json]:
+def _add_names(tx: Transaction, entries: Sequence[Logged]) -> None:
+    records = [logged for logged in entries if logged.entry["type"] == "record"]
+    tx.log.preload(logged.digest for logged in records)
+    tx.index.add_names([row for logged in records for row in _names(tx.facts, logged)])
+
+
+def _names(facts: Facts, logged: Logged) -> list[tuple[str, int, str]]:
     record = facts.need(logged.digest)
     names = {record.name, *logged.entry.get("aliases", ())}
     if external := record.spec.get("sourceNative", {}).get("externalId"):
         names.add(external)
-    owner = {"position": logged.index, "publisher": logged.entry["publisher"]}
-    return [{"name": name, **owner} for name in {searchable(name) for name in names}]
+    return [(name, logged.index, logged.entry["publisher"]) for name in {*map(searchable, names)}]
 
 
 def searchable(name: str) -> str:
@@ -94,46 +97,21 @@ def searchable(name: str) -> str:
 
 
 def _refresh(tx: Transaction, digests: Collection[str]) -> None:
-    tx.log.preload(digests)
-    records = [tx.facts.need(digest) for digest in digests]
-    preload_for(tx, records)
-    assessor = Assessor(tx.facts)
-    positions = {digest: tx.facts.entry(digest).index for digest in digests}
-    rows: dict[str, list[Json]] = defaultdict(list)
-    for record in records:
+    preloading.records(tx, digests)
+    facts, rows = tx.facts, Rows()
+    assessor, describer = Assessor(facts), words.Describer(facts)
+    by_position = {facts.entry(digest).index: facts.need(digest) for digest in digests}
+    for position, record in sorted(by_position.items()):
         level = None
         if record.kind == RUN:
-            rows["runs"].append(_run_row(tx.facts, assessor.assess(record.digest)))
-            level = rows["runs"][-1]["level"]
+            rows.runs.append(_run_row(facts, position, assessor.assess(record.digest)))
+            level = rows.runs[-1].level
         elif record.kind == IMPLEMENTATION and record.authors:
-            rows["revisions"].append(_revision_row(tx.facts, record))
+            rows.revisions.append(_revision_row(facts, record))
         if record.kind in words.KINDS:
-            terms = words.of_record(tx.facts, record, level)
-            rows["words"].append({"position": positions[record.digest], "words": terms})
-        rows["links"] += [
-            {"target": t, "digest": record.digest} for t in _targets(tx.facts, record)
-        ]
-    tx.index.replace(positions, rows)
-
-
-def preload_for(tx: Transaction, records: Sequence[Manifest]) -> None:
-    """Fetch in bulk what assessing these records will ask for. Only speed depends on it."""
-    everything = {record.digest: record for record in records}
-    level = list(records)
-    while level:
-        named = {ref.digest for record in level for ref in record.references} - everything.keys()
-        tx.log.preload(named)
-        level = [held for digest in named if (held := tx.facts.record(digest))]
-        everything |= {held.digest: held for held in level}
-    revisions = [record for record in everything.values() if record.kind == IMPLEMENTATION]
-    correctable = [r.digest for r in everything.values() if r.kind in (RUN, IMPLEMENTATION)]
-    tx.log.preload(
-        (blob for record in everything.values() for blob in record.named_blobs),
-        [topic("correction", digest) for digest in correctable]
-        + [topic("kernel", revision.digest) for revision in revisions],
-    )
-    kernels = (kernel for revision in revisions for kernel in tx.facts.kernel_digests(revision))
-    tx.log.preload(topics=(topic("rerun", kernel) for kernel in kernels))
+            rows.words.append((position, describer.terms(record, level)))
+        rows.links += [(position, target) for target in _targets(facts, record)]
+    tx.index.replace(list(by_position), rows)
 
 
 def _targets(facts: Facts, record: Manifest) -> set[str]:
@@ -144,7 +122,7 @@ def _targets(facts: Facts, record: Manifest) -> set[str]:
     return targets
 
 
-def _revision_row(facts: Facts, revision: Manifest) -> Json:
+def _revision_row(facts: Facts, revision: Manifest) -> tuple[int, str, int]:
     """The owner is part of a series, so that nobody joins another's by typing their name."""
     logged = facts.entry(revision.digest)
     series = [facts.owner(logged), revision.authors[0], revision.operation]
@@ -152,31 +130,27 @@ def _revision_row(facts: Facts, revision: Manifest) -> Json:
     numbered = re.fullmatch(
         r"submission-([0-9]{1,15})", revision.spec["projectRevision"].get("version", "")
     )
-    return {
-        "digest": revision.digest,
-        "series": digest_of([*series, bool(numbered)]),
-        "number": int(numbered[1]) if numbered else logged.index,
-    }
+    number = int(numbered[1]) if numbered else logged.index
+    return logged.index, digest_of([*series, bool(numbered)]), number
 
 
-def _run_row(facts: Facts, evidence: Evidence) -> Json:
+def _run_row(facts: Facts, position: int, evidence: Evidence) -> RunRow:
     run = evidence.record
     workload = facts.record(run.spec["workloadDigest"], CASE, SUITE)
     figure = comparison.primary(run)
     # A source's own ranking has no ties by interval, so ours of its runs has none either.
     interval = figure.interval if figure and "sourceNative" not in run.spec else None
     low, high = interval or (None, None)
-    return {
-        "digest": run.digest,
-        "position": facts.entry(run.digest).index,
-        "implementation": run.spec["implementationDigest"],
-        "operation": workload.operation if workload else None,
-        "comparison_key": comparison.comparison_key(run, workload) if workload else None,
-        "run_class": ranking.run_class(facts, evidence),
-        "level": evidence.level,
-        "ranked": bool(workload and figure and not evidence.unranked),
-        "value": figure.value if figure else None,
-        "observed": datetime.fromisoformat(run.spec["observedAt"]).timestamp(),
-        "low": low,
-        "high": high,
-    }
+    return RunRow(
+        position,
+        run.digest,
+        operation=workload.operation if workload else None,
+        comparison_key=comparison.comparison_key(run, workload) if workload else None,
+        run_class=ranking.run_class(facts, evidence),
+        level=evidence.level,
+        ranked=bool(workload and figure and not evidence.unranked),
+        value=figure.value if figure else None,
+        low=low,
+        high=high,
+        observed=datetime.fromisoformat(run.spec["observedAt"]).timestamp(),
+    )

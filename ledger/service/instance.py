@@ -184,8 +184,7 @@ class Instance:
             if tx.log.size() != size:
                 self._sign(tx, size)
             # A crash from here to the commit leaves blobs that no entry names, which is harmless.
-            for data in tx.log.unsaved_blobs.values():
-                self.blobs.put(data)
+            self.blobs.put_all(tx.log.unsaved_blobs.values())
         tx.finish(self.database)
 
     def refuse_mirror(self) -> None:

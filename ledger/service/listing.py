@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from ledger.core.canonical import Json
 from ledger.core.errors import NotFound
 from ledger.policy.levels import Assessor, Evidence
-from ledger.records.entry import topic
 from ledger.records.manifest import IMPLEMENTATION, OPERATION, RUN, Manifest
-from ledger.service import indexer, references, views, words
+from ledger.service import preloading, references, views, words
 from ledger.service.instance import Transaction
 from ledger.service.standings import Standings
 from ledger.store.cohorts import Cohort
@@ -58,13 +57,7 @@ def summaries(tx: Transaction, digests: Sequence[str]) -> list[Json]:
 
 
 def assess_all(tx: Transaction, digests: Sequence[str]) -> list[Evidence]:
-    tx.log.preload(digests)
-    # A revision's level comes from its runs.
-    filed = [topic("run", d) for d in digests if tx.facts.need(d).kind == IMPLEMENTATION]
-    tx.log.preload(topics=filed)
-    wanted = [*digests, *(run.digest for each in filed for run in tx.log.filed(each))]
-    tx.log.preload(wanted)
-    indexer.preload_for(tx, [tx.facts.need(digest) for digest in wanted])
+    preloading.with_runs(tx, digests)
     return list(map(Assessor(tx.facts).assess, digests))
 
 

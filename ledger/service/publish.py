@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ledger.core.canonical import Json, sha256
+from ledger.core.canonical import Json
 from ledger.core.errors import Forbidden, Invalid, TooLarge, located
 from ledger.policy import admission
 from ledger.records import entry
@@ -52,7 +52,7 @@ def claim_report(batch: Batch, new: set[tuple[str, str]]) -> Json:
     """What a batch added. It takes its share out of `new`, so nothing is counted for two."""
     digests = list(_distinct(batch.records))
     records = {("record", digest) for digest in digests}
-    blobs = {("blob", sha256(data)) for data in _offered_blobs(batch)}
+    blobs = {("blob", digest) for digest in batch.files}
     added, blobs_added = len(records & new), len(blobs & new)
     new -= records | blobs
     return {
@@ -88,15 +88,10 @@ def _distinct(records: Sequence[Record]) -> dict[str, Record]:
     return first
 
 
-def _offered_blobs(batch: Batch) -> list[bytes]:
-    return [*batch.blobs, *(kernel.body for kernel in batch.kernels.values())]
-
-
 def _new_blobs(tx: Transaction, batch: Batch) -> list[bytes]:
-    offered = _offered_blobs(batch)
-    if any(len(data) > MAX_BLOB_BYTES for data in offered):
+    by_digest = dict(batch.files)
+    if any(len(data) > MAX_BLOB_BYTES for data in by_digest.values()):
         raise TooLarge(f"a blob holds at most {MAX_BLOB_BYTES} bytes")
-    by_digest = {sha256(data): data for data in offered}
     for digest in [digest for digest in by_digest if tx.facts.taken_down(digest)]:
         # A kernel chooses its log, so refusing that would let it suppress its own verdict.
         if not any(signed.kind == "rerun" for signed in batch.statements):

@@ -3,20 +3,24 @@
 All entries are copied before any is judged, since a later takedown excuses missing bytes.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 
 from ledger.core import strictjson
 from ledger.core.canonical import Json, canonical
-from ledger.core.errors import Invalid, located
+from ledger.core.errors import Invalid, LedgerError, located
 from ledger.policy import admission
 from ledger.records import entry
 from ledger.records.entry import Logged
 from ledger.service.indexer import CHUNK
 from ledger.service.instance import Transaction
-from ledger.store import audit
+from ledger.store import audit, sql
+from ledger.store.log import Stored, filing
 
 MAX_PROBLEMS = 50
+
+_RECORD = b'"type":"record"'
 
 # Gives the manifest or envelope that goes with the entry at an index.
 Bodies = Callable[[int, Json], bytes | None]
@@ -35,23 +39,52 @@ def first_problems(stages: Iterable[Iterable[str]]) -> list[str]:
     return []
 
 
-def copy(tx: Transaction, start: int, entries: Sequence[bytes], body_of: Bodies) -> list[str]:
-    """Check the next entries against their contents. Store them all, or return their problems."""
-    added, problems = [], []
+def copy(
+    tx: Transaction,
+    start: int,
+    entries: Sequence[bytes],
+    body_of: Bodies,
+    checked: Mapping[int, tuple[bytes, sql.Row]] = {},
+) -> list[str]:
+    """Check the next entries against their contents. Store them all, or return their problems.
+
+    `checked` has the body and the filing of those that `check_records` has passed.
+    """
+    rows, filings, problems = [], [], []
     for index, encoded in enumerate(entries, start):
-        try:
-            with located(f"entry {index}"):
-                added.append(_read(index, encoded, body_of))
-        except Invalid as error:
-            problems.append(str(error))
+        body: bytes | None
+        if index in checked:
+            body, filed = checked[index]
+        else:
+            try:
+                with located(f"entry {index}"):
+                    logged = _read(index, encoded, body_of)
+            except Invalid as error:
+                problems.append(str(error))
+                continue
+            body, filed = logged.body, filing(logged)
+        rows.append(Stored(index, encoded, body))
+        filings.append(filed)
     if not problems:
-        audit.append(tx.log, added, entries)
+        tx.log.store(rows, filings)
     return problems
+
+
+def check_records(start: int, entries: Sequence[bytes], bodies: Sequence[bytes]) -> list[sql.Row]:
+    """The filings of the records among these entries that are sound. It needs no database."""
+    filings = []
+    for index, encoded in enumerate(entries, start):
+        if _RECORD in encoded:
+            with suppress(LedgerError):
+                logged = _read(index, encoded, lambda at, _: bodies[at - start])
+                if logged.entry["type"] == "record":
+                    filings.append(filing(logged))
+    return filings
 
 
 def judge(tx: Transaction, start: int) -> Iterator[str]:
     """The problems of the copied entries from `start` on, as publishing would have found them."""
-    for again, before in audit.repeats(tx.log.connection, start):
+    for again, before in audit.repeats(tx.log.connection, start, tx.log.size()):
         yield f"entry {again}: it logs again what entry {before} logged"
     for first in range(start, tx.log.size(), CHUNK):
         if topics := audit.topics_needing_authority(tx.log.connection, first, first + CHUNK):
@@ -76,7 +109,7 @@ def _read(index: int, encoded: bytes, body_of: Bodies) -> Logged:
         raise Invalid("it is not in canonical form")
     entry.validate(value)
     logged = Logged(index, value, body_of(index, value))
-    entry.check(logged)
+    entry.check_content(logged)
     return logged
 
 

@@ -37,7 +37,8 @@ def request(
 
 def request_unverified(tx: Transaction, after: str, by: str) -> tuple[list[Job], str | None]:
     """Queue the next lot of unverified claims that can be rerun. Also return where to go on."""
-    digests = tx.catalogue.runs_at(("reported", "reproducible"), after, indexer.CHUNK)
+    start = tx.facts.entry(after).index if after else -1
+    digests = tx.catalogue.runs_at(("reported", "reproducible"), start, indexer.CHUNK)
     jobs = []
     for evidence in listing.assess_all(tx, digests):
         claim = evidence.record

@@ -5,7 +5,7 @@ import difflib
 from ledger.core.canonical import Json
 from ledger.policy.facts import Facts
 from ledger.records.kernel import SINGLE_FILE
-from ledger.records.manifest import IMPLEMENTATION, Manifest
+from ledger.records.manifest import Manifest
 from ledger.service import words
 from ledger.service.instance import Transaction
 
@@ -51,7 +51,8 @@ def _text(facts: Facts, digest: str, room: int = MAX_SHOWN_BYTES) -> str | None:
 
 
 def _changes(tx: Transaction, held: Manifest, content: str | None) -> Json | None:
-    previous = tx.facts.record(tx.catalogue.previous_submission(held.digest) or "", IMPLEMENTATION)
+    earlier = tx.catalogue.previous_submission(tx.facts.entry(held.digest).index)
+    previous = tx.facts.need(earlier) if earlier else None
     kernel = tx.facts.source(previous) if previous else None
     before = _text(tx.facts, kernel.main_digest) if kernel else None
     if previous is None or before is None or content is None:

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
-from ledger.backend import checked_digest
 from ledger.core.canonical import Json
 from ledger.core.errors import Invalid, LedgerError
 from ledger.records.batch import Batch
 from ledger.service import access, publish
 from ledger.service.access import Caller
-from ledger.service.embedded import Embedded
+from ledger.service.embedded import Embedded, identity_bytes
 from ledger.service.instance import Instance
 
 T = TypeVar("T")
@@ -18,14 +18,8 @@ T = TypeVar("T")
 
 def records(instance: Instance, digests: Sequence[str]) -> list[bytes | Exception]:
     with instance.read() as tx:
-        checked = [_attempt(checked_digest, digest) for digest in digests]
-        tx.log.preload(digest for digest in checked if isinstance(digest, str))
-        return [
-            _attempt(lambda held: tx.facts.need(held).identity_bytes, d)
-            if isinstance(d, str)
-            else d
-            for d in checked
-        ]
+        tx.log.preload(digests)
+        return [_attempt(identity_bytes, tx, digest) for digest in digests]
 
 
 def callers(instance: Instance, tokens: Sequence[str]) -> list[Caller | Exception]:
@@ -37,10 +31,10 @@ def callers(instance: Instance, tokens: Sequence[str]) -> list[Caller | Exceptio
 def publishes(instance: Instance, asked: Sequence[tuple[Caller, Batch]]) -> list[Json | Exception]:
     """Group commit: one checkpoint and one sync. If any batch is refused, each goes alone."""
     plain = [n for n, (_, b) in enumerate(asked) if not (b.dry_run or b.statements or b.kernels)]
-    try:
-        done = dict(zip(plain, _commit(instance, [asked[n] for n in plain]), strict=True))
-    except Invalid:
-        done = {}
+    done: dict[int, Json] = {}
+    if len(plain) > 1:
+        with suppress(Invalid):
+            done = dict(zip(plain, _commit(instance, [asked[n] for n in plain]), strict=True))
     return [
         done.get(n) or _attempt(Embedded(instance, caller).publish, batch)
         for n, (caller, batch) in enumerate(asked)
@@ -48,8 +42,6 @@ def publishes(instance: Instance, asked: Sequence[tuple[Caller, Batch]]) -> list
 
 
 def _commit(instance: Instance, asked: Sequence[tuple[Caller, Batch]]) -> list[Json]:
-    if not asked:
-        return []
     alike: dict[tuple[str, bool], list[int]] = defaultdict(list)
     for n, (caller, batch) in enumerate(asked):
         caller.check_batch(batch)

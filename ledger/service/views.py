@@ -11,9 +11,9 @@ from ledger.policy.facts import Facts
 from ledger.policy.levels import POLICY_VERSION, Assessor, Evidence
 from ledger.policy.reruns import Rerun
 from ledger.records import comparison
-from ledger.records.entry import Logged, topic
+from ledger.records.entry import Logged
 from ledger.records.manifest import CASE, ENVIRONMENT, IMPLEMENTATION, RUN, SUITE, Manifest
-from ledger.service import indexer, remarks
+from ledger.service import preloading, remarks
 from ledger.service.instance import Transaction
 from ledger.service.remarks import corrections_of as corrections_of
 from ledger.service.standings import Standings
@@ -26,8 +26,7 @@ Lookup = Callable[[Cohort], Standings]
 def record(tx: Transaction, digest: str, limit: int = MAX_PAGE, offset: int = 0) -> Json:
     """At most `limit` notes, reports and runs, each with its total. `offset` skips runs."""
     facts = tx.facts
-    if facts.need(digest).kind == IMPLEMENTATION:
-        _preload_runs(tx, digest)
+    preloading.with_runs(tx, [digest])
     assessor = Assessor(facts)
     evidence = assessor.assess(digest)
     view = {
@@ -194,12 +193,6 @@ def _fastest_first(run: Evidence) -> tuple[bool, float]:
     figure = comparison.primary(run.record)
     ns = figure.nanoseconds if figure else None
     return ns is None or bool(run.unranked), ns or 0
-
-
-def _preload_runs(tx: Transaction, revision: str) -> None:
-    digests = [logged.digest for logged in tx.log.filed(topic("run", revision))]
-    tx.log.preload(digests)
-    indexer.preload_for(tx, [tx.facts.need(digest) for digest in (revision, *digests)])
 
 
 def _rerun(rerun: Rerun) -> Json:

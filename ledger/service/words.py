@@ -5,6 +5,9 @@ Both sides are cut into terms here, so that the databases only ever see letters,
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import starmap
 
 from ledger.core.errors import Invalid
 from ledger.policy import hardware
@@ -23,32 +26,45 @@ KINDS = {
     m.RUN: "run",
 }
 
+_ALSO_WORDS = ("op", "gpu", "dtype", "author")
 _SYNONYMS = {"operation": "op", "hardware": "gpu", "license": "licence"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORD = re.compile(r"[^\W_]+")
 
 
-def of_record(facts: Facts, record: Manifest, level: str | None) -> str:
-    """A record's terms, joined by spaces. A run is also found by its revision and its operation."""
-    revision = record if record.kind == m.IMPLEMENTATION else None
-    environment = None
-    if record.kind == m.RUN:
-        revision = facts.record(record.spec["implementationDigest"], m.IMPLEMENTATION)
-        environment = facts.record(record.spec["environmentDigest"], m.ENVIRONMENT)
-    operation = facts.record(revision.operation, m.OPERATION) if revision else None
-    operation = record if record.kind == m.OPERATION else operation
-    entry = facts.entry(record.digest).entry
-    facets = [("kind", KINDS[record.kind]), ("level", level), ("source", entry.get("source"))]
-    facets += _operation_facets(facts, operation) if operation else []
-    facets += _revision_facets(revision) if revision else []
-    products = revision.spec["support"].get("productsTested", []) if revision else []
-    products = [environment.spec["hardware"]["product"]] if environment else products
-    facets += [("gpu", hardware.named(product).chip) for product in products]
-    texts = [value for name, value in facets if value and name in ("op", "gpu", "dtype", "author")]
-    for held in filter(None, (record, revision, operation)):
-        texts += [held.name, held.metadata.get("title", "")]
-    terms = {_facet(name, value) for name, value in facets if value} | set(_words(" ".join(texts)))
-    return " ".join(sorted(terms))
+class Describer:
+    """Gives records their terms. A run is also found by its revision and its operation."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._lent: dict[str, set[str]] = {}
+
+    def terms(self, record: Manifest, level: str | None) -> set[str]:
+        source = self._facts.entry(record.digest).entry.get("source")
+        terms = _terms(record, [("kind", KINDS[record.kind]), ("level", level), ("source", source)])
+        if record.kind == m.RUN:
+            revision = self._facts.record(record.spec["implementationDigest"], m.IMPLEMENTATION)
+            environment = self._facts.record(record.spec["environmentDigest"], m.ENVIRONMENT)
+        else:
+            revision, environment = record if record.kind == m.IMPLEMENTATION else None, None
+        products = revision.spec["support"].get("productsTested", []) if revision else []
+        for product in [environment.spec["hardware"]["product"]] if environment else products:
+            terms |= _facet_terms("gpu", hardware.named(product).chip)
+        if revision or record.kind == m.OPERATION:
+            terms |= self._lent_by(revision or record)
+        return terms
+
+    def _lent_by(self, held: Manifest) -> set[str]:
+        """The terms that an operation or a revision shares with what belongs to it."""
+        if held.digest not in self._lent:
+            if held.kind == m.OPERATION:
+                terms = _terms(held, _operation_facets(self._facts, held))
+            else:
+                operation = self._facts.record(held.operation, m.OPERATION)
+                terms = _terms(held, _revision_facets(held))
+                terms |= self._lent_by(operation) if operation else set()
+            self._lent[held.digest] = terms
+        return self._lent[held.digest]
 
 
 def of_query(query: str) -> list[str]:
@@ -70,6 +86,18 @@ def slugs(facts: Facts, record: Manifest) -> list[str]:
     """The names that people use for a record: its source's slugs, then its own name."""
     aliases = facts.entry(record.digest).entry.get("aliases", ())
     return [*(alias for alias in aliases if not _UUID.fullmatch(alias)), record.name]
+
+
+def _terms(record: Manifest, facets: Iterable[tuple[str, str | None]]) -> set[str]:
+    named = _words(f"{record.name} {record.metadata.get('title', '')}")
+    return set(named).union(*starmap(_facet_terms, facets))
+
+
+@lru_cache(maxsize=4096)
+def _facet_terms(name: str, value: str | None) -> frozenset[str]:
+    if not value:
+        return frozenset()
+    return frozenset([_facet(name, value), *(_words(value) if name in _ALSO_WORDS else ())])
 
 
 def _operation_facets(facts: Facts, operation: Manifest) -> list[tuple[str, str]]:

@@ -1,11 +1,15 @@
 """Bytes by digest."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ledger import files
 from ledger.core.canonical import sha256
 from ledger.core.errors import CouldNotCheck, Unavailable
+
+_AT_ONCE = 8
 
 
 class Blobs(ABC):
@@ -21,6 +25,11 @@ class Blobs(ABC):
         name = _name(sha256(data))
         if self._read(name) != data:
             self._write(name, data)
+
+    def put_all(self, blobs: Collection[bytes]) -> None:
+        """Each blob waits for a disk or a network, so many wait at once."""
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            list((pool.map if len(blobs) > 1 else map)(self.put, blobs))
 
     def delete(self, digest: str) -> None:
         self._remove(_name(digest))

@@ -2,29 +2,23 @@
 
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
-from operator import itemgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from sqlalchemy import URL, Engine, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy import Connection as Connection
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from ledger.core.canonical import Json
 from ledger.core.errors import CouldNotCheck, Unavailable
 
 REVISION = "0001"
 LOCK_TIMEOUT_S = 120
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
-_PARAMETERS_PER_QUERY = 5_000
 _POOL = {"pool_size": 8, "max_overflow": 32}
-
-T = TypeVar("T")
 
 
 class Database(ABC):
@@ -79,20 +73,27 @@ class Database(ABC):
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
+        driver = self._engine.dialect.loaded_dbapi
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except IntegrityError as error:
-            raise CouldNotCheck(f"the database refused the write: {error.orig}") from error
-        except DBAPIError as error:
-            raise Unavailable(f"the database failed: {error.orig}") from error
+        except (DBAPIError, driver.Error) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            if isinstance(cause, driver.IntegrityError):
+                raise CouldNotCheck(f"the database refused the write: {cause}") from error
+            raise Unavailable(f"the database failed: {cause}") from error
         except PoolTimeout as error:
             raise Unavailable("the database is too busy") from error
 
 
 class Sqlite(Database):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, private: bool = False) -> None:
+        """Nobody reads a `private` database while it is written, so it needs no write-ahead log.
+
+        A long transaction would write every page there first.
+        """
         self.path = path
+        self._journal = "DELETE" if private else "WAL"
         url = URL.create("sqlite", database=str(path))
         self._engine = create_engine(url, connect_args={"timeout": LOCK_TIMEOUT_S}, **_POOL)
         event.listen(self._engine, "connect", self._configure)
@@ -107,10 +108,9 @@ class Sqlite(Database):
     def _begin_write(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
-    @staticmethod
-    def _configure(connection: sqlite3.Connection, _: Any) -> None:
+    def _configure(self, connection: sqlite3.Connection, _: Any) -> None:
         connection.isolation_level = None  # Transactions begin where we say, DDL included.
-        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute(f"PRAGMA journal_mode = {self._journal}")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")  # A takedown leaves nothing in free pages.
@@ -142,19 +142,3 @@ class Postgres(Database):
         # A snapshot taken while waiting for the lock would miss the last writer's entries.
         connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({self._WRITE_LOCK})")
-
-
-def insert(connection: Connection, table: Table, rows: Sequence[Json]) -> None:
-    """Insert whole rows. SQLAlchemy's handling of each value would cost more than the insert."""
-    if rows:
-        columns = table.columns.keys()
-        mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-        names, marks = ", ".join(f'"{name}"' for name in columns), ", ".join(mark for _ in columns)
-        values = list(map(itemgetter(*columns), rows))
-        connection.exec_driver_sql(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", values)
-
-
-def chunks(items: Iterable[T], size: int = _PARAMETERS_PER_QUERY) -> Iterator[list[T]]:
-    rest = iter(items)
-    while chunk := list(islice(rest, size)):
-        yield chunk

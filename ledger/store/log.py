@@ -1,20 +1,39 @@
 """The log in SQL, within one transaction. It answers the policy's questions and appends."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import starmap
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, select, tuple_
+import orjson
+from sqlalchemy import Connection, select
 
 from ledger.core import merkle, tiles
 from ledger.core.canonical import Json, canonical, sha256
 from ledger.core.errors import CouldNotCheck
 from ledger.records.entry import Logged, is_erasable
+from ledger.store import sql
 from ledger.store import tables as t
 from ledger.store.blobs import Blobs
-from ledger.store.database import chunks, insert
+from ledger.store.lookup import digest_key, topic_key
 
-_FILED = select(t.entries).join(t.filings, t.filings.c.position == t.entries.c.position)
+_KEYS: dict[str, Callable[[str], int]] = {
+    "digest": digest_key,
+    "body": digest_key,
+    "topic": topic_key,
+}
+_FILED = {
+    field: f"SELECT {field}_key, position, entry, body FROM filings JOIN entries USING (position) "
+    f"WHERE {field}_key IN ?"
+    for field in _KEYS
+}
+
+
+class Stored(NamedTuple):
+    """An entry as it is stored. Nothing about it has been checked."""
+
+    position: int
+    entry: bytes
+    body: bytes | None
 
 
 class SqlLog:
@@ -55,62 +74,77 @@ class SqlLog:
 
     def with_body(self, digest: str) -> Logged | None:
         """The entry whose manifest or envelope has this hash."""
-        row = self.connection.execute(_FILED.where(t.filings.c.body_digest == digest)).first()
-        return _logged(row) if row else None
+        found: dict[str, list[Logged]] = {}
+        self._load("body", [digest], found)
+        return next(iter(found[digest]), None)
 
     def at(self, position: int) -> Logged | None:
         return next(self.scan(position, position + 1), None)
 
     def scan(self, start: int, end: int) -> Iterator[Logged]:
-        return map(_logged, self.rows(start, end))
+        return starmap(_logged, self.rows(start, end))
 
-    def rows(self, start: int, end: int) -> Sequence[Any]:
-        """Entries as they are stored: position, entry and body."""
-        within = t.entries.c.position.between(start, end - 1)
-        return self.connection.execute(select(t.entries).where(within).order_by("position")).all()
+    def rows(self, start: int, end: int) -> list[Stored]:
+        query = "SELECT * FROM entries WHERE position >= ? AND position < ? ORDER BY position"
+        return list(map(Stored._make, sql.fetch(self.connection, query, start, end)))
 
     def size(self) -> int:
-        last = self.connection.scalar(select(func.max(t.entries.c.position)))
+        last = sql.first(self.connection, "SELECT max(position) FROM entries")
         return 0 if last is None else int(last) + 1
 
     def append(self, additions: Sequence[tuple[Json, bytes | None]]) -> list[Logged]:
         """Add entries with their bodies. The caller holds the write lock."""
+        if not additions:
+            return []
         added = [Logged(n, entry, body) for n, (entry, body) in enumerate(additions, self.size())]
-        rows = [{"position": e.index, "entry": canonical(e.entry), "body": e.body} for e in added]
-        insert(self.connection, t.entries, rows)
-        self.file(added, [row["entry"] for row in rows])
-        return added
-
-    def file(self, added: Sequence[Logged], encoded: Sequence[Any]) -> None:
-        """Put the next stored entries into the tree, and make them findable."""
-        if not added:
-            return
-        changed = tiles.extend(self.tile, added[0].index, list(map(merkle.leaf_hash, encoded)))
-        which = tuple_(t.tiles.c.level, t.tiles.c.number)
-        self.connection.execute(t.tiles.delete().where(which.in_(list(changed))))
-        rows = [{"level": at[0], "number": at[1], "hashes": tile} for at, tile in changed.items()]
-        insert(self.connection, t.tiles, rows)
-        insert(self.connection, t.filings, [_filing(logged) for logged in added])
+        rows = [Stored(logged.index, canonical(logged.entry), logged.body) for logged in added]
+        sql.insert(self.connection, t.entries, rows)
+        self._file(rows, [filing(logged) for logged in added])
         for logged in added:
             for field, known in (("digest", self._by_digest), ("topic", self._by_topic)):
-                if (key := logged.entry.get(field)) in known:
-                    known[key] = [*known[key], logged]
+                if (name := logged.entry.get(field)) in known:
+                    known[name] = [*known[name], logged]
+        return added
+
+    def store(self, rows: Sequence[Stored], filings: Sequence[sql.Row]) -> None:
+        """Add the next entries as the bytes that they came in."""
+        self.forget()
+        sql.insert(self.connection, t.entries, rows)
+        self._file(rows, filings)
+
+    def refile(self, start: int, end: int) -> None:
+        """File stored entries again, once the index has been cleared."""
+        rows = self.rows(start, end)
+        self._file(rows, [filing(_logged(*row)) for row in rows])
+
+    def _file(self, rows: Sequence[Stored], filings: Sequence[sql.Row]) -> None:
+        """Put the next stored entries into the tree, and make them findable."""
+        if not rows:
+            return
+        leaves = [merkle.leaf_hash(row.entry) for row in rows]
+        for (level, number), hashes in tiles.extend(self.tile, rows[0].position, leaves).items():
+            sql.run(
+                self.connection,
+                "INSERT INTO tiles VALUES (?, ?, ?) "
+                "ON CONFLICT (level, number) DO UPDATE SET hashes = excluded.hashes",
+                *(level, number, hashes),
+            )
+        sql.insert(self.connection, t.filings, filings)
 
     def erase_body(self, position: int) -> None:
-        update = t.entries.update().where(t.entries.c.position == position).values(body=None)
-        self.connection.execute(update)
+        sql.run(self.connection, "UPDATE entries SET body = NULL WHERE position = ?", position)
 
     def tile(self, level: int, number: int) -> bytes:
-        query = select(t.tiles.c.hashes).filter_by(level=level, number=number)
-        return self.connection.scalar(query) or b""
+        query = "SELECT hashes FROM tiles WHERE level = ? AND number = ?"
+        return sql.first(self.connection, query, level, number) or b""
 
     def subtrees(self) -> merkle.Subtrees:
         return tiles.subtrees(self.tile)
 
     def checkpoint(self) -> str | None:
         """The latest signed checkpoint."""
-        latest = select(t.checkpoints.c.note).order_by(t.checkpoints.c.size.desc()).limit(1)
-        note: str | None = self.connection.scalar(latest)
+        query = "SELECT note FROM checkpoints ORDER BY size DESC LIMIT 1"
+        note: str | None = sql.first(self.connection, query)
         return note
 
     def checkpoints(self) -> Iterable[Any]:
@@ -118,28 +152,30 @@ class SqlLog:
         return self.connection.execute(select(t.checkpoints).order_by("size"))
 
     def add_checkpoint(self, size: int, note: str) -> None:
-        insert(self.connection, t.checkpoints, [{"size": size, "note": note}])
+        sql.run(self.connection, "INSERT INTO checkpoints VALUES (?, ?)", size, note)
 
     def _load(self, field: str, wanted: Iterable[str], known: dict[str, list[Logged]]) -> None:
-        for keys in chunks({key for key in wanted if key not in known}):
-            found: dict[str, list[Logged]] = {key: [] for key in keys}
-            query = _FILED.where(t.filings.c[field].in_(keys)).order_by(t.filings.c.position)
-            for logged in map(_logged, self.connection.execute(query)):
-                if logged.entry.get(field) not in found:
-                    raise CouldNotCheck(
-                        f"the index misfiles entry {logged.index}; run `kledger reindex`"
-                    )
-                found[logged.entry[field]].append(logged)
-            known |= found
+        found: dict[str, list[Logged]] = {name: [] for name in wanted if name not in known}
+        if not found:
+            return
+        key_of = _KEYS[field]
+        rows = sql.fetch(self.connection, _FILED[field], list(map(key_of, found)))
+        for key, position, encoded, body in sorted(rows):
+            logged = _logged(position, encoded, body)
+            name = logged.entry.get(field)
+            if name in found:
+                found[name].append(logged)
+            elif name is None or key_of(name) != key:
+                raise CouldNotCheck(f"the index misfiles entry {position}; run `kledger reindex`")
+        known |= found
 
 
-def _logged(row: Any) -> Logged:
+def _logged(position: int, encoded: bytes, body: bytes | None) -> Logged:
     """Damage must stop a reader: an unreadable dispute that was passed over would raise a level."""
-    position, encoded, body = row
     try:
-        entry = json.loads(encoded)
-        erased = body is None and is_erasable(entry)
-        intact = erased or entry.get("body") == (sha256(body) if body else None)
+        entry = orjson.loads(encoded)
+        intact = entry.get("body") == (sha256(body) if body else None)
+        intact = intact or (body is None and is_erasable(entry))
     except (ValueError, AttributeError, TypeError):
         intact = False
     if not intact:
@@ -147,13 +183,9 @@ def _logged(row: Any) -> Logged:
     return Logged(position, entry, body)
 
 
-def _filing(logged: Logged) -> Json:
+def filing(logged: Logged) -> sql.Row:
+    """An entry's row in `filings`."""
     entry = logged.entry
-    return {
-        "position": logged.index,
-        "type": entry["type"],
-        "kind": entry.get("kind"),
-        "digest": entry["digest"],
-        "body_digest": entry.get("body"),
-        "topic": entry.get("topic"),
-    }
+    digest, body, topic = entry["digest"], entry.get("body"), entry.get("topic")
+    keys = digest_key(digest), body and digest_key(body), topic and topic_key(topic)
+    return logged.index, entry["type"], entry.get("kind"), digest, topic, *keys

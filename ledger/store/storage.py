@@ -7,9 +7,9 @@ from sqlalchemy import func, select, text
 
 from ledger.core.canonical import Json
 from ledger.records import schema
-from ledger.store import tables
+from ledger.store import sql, tables
 from ledger.store.blobs import Blobs, FolderBlobs
-from ledger.store.database import Connection, Database, Postgres, Sqlite, insert
+from ledger.store.database import Connection, Database, Postgres, Sqlite
 from ledger.store.s3 import S3Blobs
 
 _ROWS_PER_COPY = 2_000
@@ -54,7 +54,7 @@ def copy_tables(source: Connection, target: Connection) -> None:
     """Replace everything in a PostgreSQL database with the rows of another ledger database."""
     for table in tables.ALL:
         target.execute(table.delete())
-        for rows in source.execute(select(table)).mappings().partitions(_ROWS_PER_COPY):
-            insert(target, table, [dict(row) for row in rows])
+        for rows in source.execute(select(table)).partitions(_ROWS_PER_COPY):
+            sql.insert(target, table, [tuple(row) for row in rows])
     if last := target.scalar(select(func.max(tables.jobs.c.id))):
         target.execute(text("SELECT setval(pg_get_serial_sequence('jobs', 'id'), :n)"), {"n": last})

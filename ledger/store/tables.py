@@ -47,19 +47,21 @@ class Tile(SQLModel, table=True):
 
 
 class Filing(SQLModel, table=True):
-    """How to find an entry."""
+    """How to find an entry. The keys are those of `lookup`."""
 
     __tablename__ = "filings"
     __table_args__ = (
-        Index("ix_filings_topic", "topic", "position"),
+        Index("ix_filings_topic", "topic_key", "position"),
         Index("ix_filings_kind", "kind", "position"),
     )
     position: int = _row_number(automatic=False)
     type: str
     kind: str | None
-    digest: str = Field(index=True)
-    body_digest: str | None = Field(index=True)
+    digest: str
     topic: str | None
+    digest_key: int = Field(sa_type=BigInteger, index=True)
+    body_key: int | None = Field(sa_type=BigInteger, index=True)
+    topic_key: int | None = Field(sa_type=BigInteger)
 
 
 class Name(SQLModel, table=True):
@@ -72,11 +74,11 @@ class Name(SQLModel, table=True):
 
 
 class Link(SQLModel, table=True):
-    """A record, and a blob, kernel or missing record that bears on it."""
+    """A record, and the key of a blob, kernel or missing record that bears on it."""
 
     __tablename__ = "links"
-    target: str = Field(primary_key=True)
-    digest: str = Field(primary_key=True, index=True)
+    position: int = Field(primary_key=True, sa_type=BigInteger)
+    target_key: int = Field(primary_key=True, sa_type=BigInteger, index=True)
 
 
 class Run(SQLModel, table=True):
@@ -89,9 +91,8 @@ class Run(SQLModel, table=True):
         ),
         Index("ix_runs_operation", "operation", "ranked", "run_class", "comparison_key"),
     )
-    digest: str = Field(primary_key=True)
-    position: int = Field(sa_type=BigInteger)
-    implementation: str = Field(index=True)
+    position: int = _row_number(automatic=False)
+    digest: str
     operation: str | None
     comparison_key: str | None
     run_class: str
@@ -108,7 +109,7 @@ class Revision(SQLModel, table=True):
 
     __tablename__ = "revisions"
     __table_args__ = (Index("ix_revisions_series", "series", "number"),)
-    digest: str = Field(primary_key=True)
+    position: int = _row_number(automatic=False)
     series: str
     number: int = Field(sa_type=BigInteger)
 
@@ -119,6 +120,13 @@ class Words(SQLModel, table=True):
     __tablename__ = "words"
     position: int = _row_number(automatic=False)
     words: str
+
+
+class Term(SQLModel, table=True):
+    """Every word that a record has had, so that a search can spell out a prefix."""
+
+    __tablename__ = "terms"
+    term: str = Field(primary_key=True)
 
 
 class Token(SQLModel, table=True):
@@ -157,8 +165,8 @@ def _table(model: type[SQLModel]) -> Table:
 
 entries, checkpoints, tiles = _table(Entry), _table(Checkpoint), _table(Tile)
 filings, names, links, runs = _table(Filing), _table(Name), _table(Link), _table(Run)
-revisions, words = _table(Revision), _table(Words)
+revisions, words, terms = _table(Revision), _table(Words), _table(Term)
 jobs, tokens, witnessed = _table(Job), _table(Token), _table(Witnessed)
 
-INDEX = (tiles, filings, names, links, runs, revisions, words)
+INDEX = (tiles, filings, names, links, runs, revisions, words, terms)
 ALL = tuple(SQLModel.metadata.tables.values())

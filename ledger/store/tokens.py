@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, select
 
+from ledger.store import sql
 from ledger.store.tables import tokens
 
 
@@ -30,9 +31,9 @@ class Tokens:
         return [Token(**row) for row in rows.mappings()]
 
     def active(self, hashed: str) -> Token | None:
-        query = select(tokens).filter_by(hash=hashed, revoked_at=None)
-        row = self._connection.execute(query).mappings().first()
-        return Token(**row) if row else None
+        query = "SELECT * FROM tokens WHERE hash = ? AND revoked_at IS NULL"
+        rows = sql.fetch(self._connection, query, hashed)
+        return Token(*rows[0]) if rows else None
 
     def revoke(self, hashed: str, at: str) -> None:
         update = tokens.update().filter_by(hash=hashed, revoked_at=None).values(revoked_at=at)

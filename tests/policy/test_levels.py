@@ -1,5 +1,3 @@
-import dataclasses
-
 import pytest
 
 from ledger.core.canonical import sha256
@@ -7,6 +5,7 @@ from ledger.core.errors import Invalid
 from ledger.core.keys import PrivateKey
 from ledger.records.batch import Batch, Record
 from ledger.records.kernel import Kernel
+from ledger.records.manifest import Manifest
 from tests.support import examples
 from tests.support.examples import H100, L4
 
@@ -278,7 +277,7 @@ def test_a_claim_on_a_board_is_confirmed_in_seconds(lab):
     )
     del run.spec["timing"]
     score = {"metric": "score", "unit": "s", "statistic": "unspecified", "value": 0.000101}
-    run = dataclasses.replace(run, value=run.value | {"spec": run.spec | {"measurements": [score]}})
+    run = Manifest(run.value | {"spec": run.spec | {"measurements": [score]}})
     records = [Record(held) for held in (examples.revision(), environment, run)]
     lab.backend.publish(Batch(records, [examples.CODE], allow_missing=True))
     lab.attestor().rerun(run.digest)

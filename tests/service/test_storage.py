@@ -11,6 +11,7 @@ from ledger.core.canonical import sha256
 from ledger.core.errors import CouldNotCheck, Invalid, NotFound
 from ledger.service import root
 from ledger.store import database, tables
+from ledger.store.lookup import topic_key
 from tests.support import examples
 from tests.support.commands import kledger
 
@@ -68,6 +69,7 @@ def test_commits_are_synced(lab):
         "DELETE FROM names",
         "DELETE FROM links",
         "DELETE FROM words",
+        "DELETE FROM terms",
         "DELETE FROM filings",
         WRONG_TILES,
     ],
@@ -98,7 +100,7 @@ def test_an_edited_claim_is_not_shown(lab, claim):
 
 
 def test_a_misfiled_entry_is_not_used(lab, claim):
-    edit(lab, "UPDATE filings SET topic = 'root' WHERE type = 'lease'")
+    edit(lab, f"UPDATE filings SET topic_key = {topic_key('root')} WHERE type = 'lease'")
     with pytest.raises(CouldNotCheck, match="misfiles"):
         lab.level(claim)
 

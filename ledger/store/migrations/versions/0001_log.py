@@ -72,19 +72,22 @@ def _create_index_tables() -> None:
         _key("position", _ROW),
         _required("type"),
         sa.Column("kind", sa.String),
-        _required("digest", index=True),
-        sa.Column("body_digest", sa.String, index=True),
+        _required("digest"),
         sa.Column("topic", sa.String),
-        sa.Index("ix_filings_topic", "topic", "position"),
+        _required("digest_key", sa.BigInteger, index=True),
+        sa.Column("body_key", sa.BigInteger, index=True),
+        sa.Column("topic_key", sa.BigInteger),
+        sa.Index("ix_filings_topic", "topic_key", "position"),
         sa.Index("ix_filings_kind", "kind", "position"),
     )
-    op.create_table("names", _key("name"), _key("position", sa.BigInteger), _required("publisher"))
-    op.create_table("links", _key("target"), _key("digest", index=True))
+    _create_keyed("names", _key("name"), _key("position", sa.BigInteger), _required("publisher"))
+    _create_keyed(
+        "links", _key("position", sa.BigInteger), _key("target_key", sa.BigInteger, index=True)
+    )
     op.create_table(
         "runs",
-        _key("digest"),
-        _required("position", sa.BigInteger),
-        _required("implementation", index=True),
+        _key("position", _ROW),
+        _required("digest"),
         sa.Column("operation", sa.String),
         sa.Column("comparison_key", sa.String),
         _required("run_class"),
@@ -101,14 +104,20 @@ def _create_index_tables() -> None:
 def _create_search_tables() -> None:
     op.create_table(
         "revisions",
-        _key("digest"),
+        _key("position", _ROW),
         _required("series"),
         _required("number", sa.BigInteger),
         sa.Index("ix_revisions_series", "series", "number"),
     )
     op.create_table("words", _key("position", _ROW), _required("words"))
+    _create_keyed("terms", _key("term"))
     for command in _FULL_TEXT[op.get_bind().dialect.name]:
         op.execute(command)
+
+
+def _create_keyed(name: str, *columns: sa.Column[Any]) -> None:
+    """A table that is little but its key. SQLite would otherwise store that twice."""
+    op.create_table(name, *columns, sqlite_with_rowid=False)
 
 
 def _key(name: str, kind: Any = _TEXT, index: bool = False) -> sa.Column[Any]:

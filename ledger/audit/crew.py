@@ -1,0 +1,86 @@
+"""Spare cores, for the long passes of an audit.
+
+Helpers are only ever a short cut. Whatever one cannot do, for any reason, the caller does itself,
+so that every refusal and every error is worded in one place.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from ledger import collector
+from ledger.core.errors import LedgerError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# With fewer entries than this, the work is done before a helper has started.
+WORTHWHILE_ENTRIES = 20_000
+TILES_PER_JOB = 4
+
+_HELPERS = 2
+_AHEAD = 4 * _HELPERS
+
+
+def helped(
+    work: Callable[[Job], Result], jobs: Iterable[Job], entries: int
+) -> Iterator[tuple[Job, Result | None]]:
+    """Each job in order, with what a helper made of it or None."""
+    if entries < WORTHWHILE_ENTRIES or (os.cpu_count() or 1) < 2:
+        yield from ((job, None) for job in jobs)
+        return
+    with _pool() as pool:
+        begun: deque[tuple[Job, Future[Result] | None]] = deque()
+        for job in jobs:
+            begun.append((job, _begin(pool, work, job)))
+            if len(begun) > _AHEAD:
+                yield _ended(*begun.popleft())
+        while begun:
+            yield _ended(*begun.popleft())
+
+
+@contextmanager
+def _pool() -> Iterator[ProcessPoolExecutor | None]:
+    # Not forked: a child would inherit open databases and connections.
+    try:
+        pool = ProcessPoolExecutor(_HELPERS, multiprocessing.get_context("spawn"), _enlist)
+    except OSError:  # Some containers have no shared semaphores.
+        yield None
+        return
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _begin(
+    pool: ProcessPoolExecutor | None, work: Callable[[Job], Result], job: Job
+) -> Future[Result] | None:
+    with suppress(BrokenExecutor, OSError):
+        return pool.submit(work, job) if pool else None
+    return None
+
+
+def _ended(job: Job, future: Future[Result] | None) -> tuple[Job, Result | None]:
+    with suppress(BrokenExecutor, LedgerError):
+        return job, future.result() if future else None
+    return job, None
+
+
+def _enlist() -> None:
+    """A helper leaves Ctrl-C to its parent, and does not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    collector.for_bulk_work()
+    threading.Thread(target=_follow_parent, daemon=True).start()
+
+
+def _follow_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
