@@ -1,6 +1,6 @@
 """Bringing a copy of a log up to date with a source, or catching the source out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ledger.audit import crew
@@ -15,7 +15,7 @@ from ledger.records.batch import MAX_BLOB_BYTES
 from ledger.records.manifest import MAX_MANIFEST_BYTES
 from ledger.service import published, replay
 from ledger.service.instance import Transaction
-from ledger.store.sql import Row, chunks
+from ledger.store.sql import chunks
 from ledger.verify import checks
 from ledger.verify.tree import Tree
 
@@ -57,7 +57,7 @@ class _Stretch(NamedTuple):
     entries: list[bytes]
     inline: list[bytes]
 
-    def check_records(self) -> list[Row]:
+    def check_records(self) -> dict[int, replay.Checked]:
         return replay.check_records(*self)
 
 
@@ -140,8 +140,8 @@ class _Follower:
         spans = chunks(tilepaths.spans(self._stated.size, self._start), crew.TILES_PER_JOB)
         stretches = (self._fetch(tree, some) for some in spans)
         new = self._stated.size - self._start
-        for stretch, filings in crew.helped(_Stretch.check_records, stretches, new):
-            self._store(stretch, filings or [])
+        for stretch, passed in crew.helped(_Stretch.check_records, stretches, new):
+            self._store(stretch, passed or {})
             if stretch.start == 0:
                 replay.afresh(self._tx)  # With the wrong root key, stop before the long part.
             self._advance(len(stretch.entries))
@@ -152,14 +152,14 @@ class _Follower:
         inline = [data for span in spans for data in self._source.bodies(span)]
         return _Stretch(spans[0].start + held, entries[held:], inline[held:])
 
-    def _store(self, stretch: _Stretch, filings: Sequence[Row]) -> None:
+    def _store(self, stretch: _Stretch, passed: Mapping[int, replay.Checked]) -> None:
         start, entries, inline = stretch
-        checked = {filed[0]: (inline[filed[0] - start], filed) for filed in filings}
+        known = {index: (inline[index - start], checked) for index, checked in passed.items()}
 
         def body_of(index: int, value: Json) -> bytes | None:
             return self._body(index, value, inline[index - start])
 
-        if problems := replay.copy(self._tx, start, entries, body_of, checked):
+        if problems := replay.copy(self._tx, start, entries, body_of, known):
             raise Caught(problems)
 
     def _body(self, index: int, value: Json, inline: bytes) -> bytes | None:

@@ -52,10 +52,9 @@ def derive(trust: Trust, tx: Transaction, spans: Sequence[Span]) -> tuple[list[b
     own = ledgers if trust.attestors is None else Assessor(Facts(tx.log, trust))
     documents, tally = [], Tally()
     for span in spans:
-        records = {}
-        for digest in claims.preload(tx, span):
-            evidence = ledgers.assess(digest)
-            tally.count(evidence, own.assess(digest))
-            records[digest] = claims.claim(evidence)
-        documents.append(canonical(claims.wrap(records)))
+        found = claims.sort(tx, span)
+        documents.append(canonical(claims.wrap(claims.of_tile(ledgers, found))))
+        tally.levels["reported"] += len(found.untouched_runs)
+        for digest in found.touched:
+            tally.count(ledgers.assess(digest), own.assess(digest))
     return documents, tally

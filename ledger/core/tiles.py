@@ -1,7 +1,7 @@
 """A Merkle tree's hashes kept as C2SP tiles: 256 hashes side by side, at every eighth height."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from ledger.core.errors import Invalid
 from ledger.core.merkle import HASH_SIZE, Subtrees, node_hash
@@ -14,18 +14,16 @@ Tiles = Callable[[int, int], bytes]
 
 
 def subtrees(tiles: Tiles) -> Subtrees:
-    """Read subtree hashes out of tiles, fetching each tile and hashing each node only once."""
+    """Read subtree hashes out of tiles, fetching each tile only once."""
     tile = cache(tiles)
 
-    @cache
     def subtree(height: int, index: int) -> bytes:
-        if height % HEIGHT:
-            return node_hash(subtree(height - 1, 2 * index), subtree(height - 1, 2 * index + 1))
-        number, slot = divmod(index, WIDTH)
-        found = tile(height // HEIGHT, number)[slot * HASH_SIZE : (slot + 1) * HASH_SIZE]
-        if len(found) != HASH_SIZE:
-            raise Invalid(f"tile {height // HEIGHT}/{number} is missing or too short")
-        return found
+        level, above = divmod(height, HEIGHT)
+        number, slot = divmod(index << above, WIDTH)
+        found = tile(level, number)[slot * HASH_SIZE :][: HASH_SIZE << above]
+        if len(found) != HASH_SIZE << above:
+            raise Invalid(f"tile {level}/{number} is missing or too short")
+        return _remembered_root(found)
 
     return subtree
 
@@ -48,8 +46,14 @@ def extend(tiles: Tiles, size: int, leaves: Sequence[bytes]) -> dict[tuple[int, 
 
 
 def tile_root(tile: bytes) -> bytes:
-    """The hash that stands for a full tile in the level above."""
+    """The hash above a full tile, or above any power of two of its hashes."""
     row = [tile[start : start + HASH_SIZE] for start in range(0, len(tile), HASH_SIZE)]
     while len(row) > 1:
         row = list(map(node_hash, row[::2], row[1::2]))
     return row[0]
+
+
+@lru_cache(maxsize=4096)
+def _remembered_root(hashes: bytes) -> bytes:
+    """Every checkpoint and proof asks again for the subtrees at the log's edge and top."""
+    return tile_root(hashes)

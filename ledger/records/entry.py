@@ -12,6 +12,7 @@ from ledger.core.canonical import Json, digest_of, sha256
 from ledger.core.errors import CouldNotCheck, Invalid
 from ledger.records import manifest, schema, statement
 from ledger.records.batch import Record
+from ledger.records.manifest import Manifest
 from ledger.records.statement import Statement
 
 TYPES = ("record", "blob", "statement", "kernel", "lease")
@@ -102,31 +103,36 @@ def check(logged: Logged) -> None:
     check_content(logged)
 
 
-def check_content(logged: Logged) -> None:
-    """Check that a valid entry is exactly the one that its content calls for."""
-    if logged.body is None and is_erasable(logged.entry):
-        return  # The policy checks that the root took it down.
+def check_content(logged: Logged) -> Manifest | None:
+    """Check that a valid entry is exactly the one that its content calls for.
+
+    Returns its manifest, if it is a record's.
+    """
+    entry, record = logged.entry, None
+    if logged.body is None and is_erasable(entry):
+        return None  # The policy checks that the root took it down.
     hashed = None if logged.body is None else sha256(logged.body)
-    if hashed != logged.entry.get("body"):
+    if hashed != entry.get("body"):
         raise Invalid("its content is missing, or is not what the entry hashes")
-    if _expected(logged) != logged.entry:
+    if entry["type"] == "record":
+        body = strictjson.parse(logged.body or b"")
+        record = Record.parse(entry | {"manifest": body}, logged=True)
+    if _expected(logged, record) != entry:
         raise Invalid("the entry does not describe its content")
+    return record.manifest if record else None
 
 
-def _expected(logged: Logged) -> Json:
+def _expected(logged: Logged, record: Record | None) -> Json:
     entry = logged.entry
     stamp = Stamp(entry["publisher"], entry["at"])
     match entry["type"]:
-        case "record":
-            body = strictjson.parse(logged.body or b"")
-            return stamp.record(Record.parse(entry | {"manifest": body}, logged=True))
         case "statement":
             return stamp.statement(logged.statement)
         case "kernel":
             return stamp.kernel(logged.digest, entry["implementation"])
         case "lease":
             return stamp.lease(logged.digest, **entry)
-    return entry
+    return stamp.record(record) if record else entry
 
 
 def _filed_under(signed: Statement) -> str:

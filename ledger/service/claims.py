@@ -8,24 +8,31 @@ from ledger.policy.facts import Facts
 from ledger.policy.levels import POLICY_VERSION, Assessor, Evidence
 from ledger.policy.log import Log
 from ledger.records.entry import Logged
-from ledger.records.manifest import IMPLEMENTATION, RUN
 from ledger.service import preloading
 from ledger.service.instance import Transaction
-from ledger.store import audit
+from ledger.store import audit, untouched
+from ledger.store.untouched import Sorted
+
+# What the policy gives every record that `store.untouched` finds.
+UNTOUCHED = {
+    "level": "reported",
+    "lifecycle": "active",
+    "disputed": False,
+    "reruns": [],
+    "unanswered": 0,
+}
 
 
 def document(tx: Transaction, span: Span, size: int) -> Json:
     """The claims as they stood at a tree size, so that later writes cause no disagreement."""
-    digests = preload(tx, span)
-    past = size < tx.log.size()
-    then = Assessor(Facts(Prefix(tx.log, size), tx.facts.trust) if past else tx.facts)
-    records = {digest: claim(then.assess(digest)) for digest in digests}
-    # Searches go by the index, which knows only the present.
     now = Assessor(tx.facts)
+    then = Assessor(Facts(Prefix(tx.log, size), tx.facts.trust)) if size < tx.log.size() else now
+    records = of_tile(then, sort(tx, span))
+    # Searches go by the index, which knows only the present.
     for digest, listed in audit.listed_levels(tx.log.connection, span.start, span.end).items():
         said = records.get(digest)
         if said and listed != said["level"] and listed != now.assess(digest).level:
-            said["level"] = listed
+            records[digest] = said | {"level": listed}
     return wrap(records)
 
 
@@ -33,11 +40,17 @@ def wrap(records: Json) -> Json:
     return {"version": 1, "policy": POLICY_VERSION, "records": records}
 
 
-def preload(tx: Transaction, span: Span) -> list[str]:
-    """The runs and revisions that a tile logs, with what assessing them will ask for."""
-    digests = audit.records_of(tx.log.connection, span.start, span.end, (RUN, IMPLEMENTATION))
-    preloading.with_runs(tx, digests)
-    return digests
+def sort(tx: Transaction, span: Span) -> Sorted:
+    """A tile's runs and revisions. What assessing the touched ones will ask for is fetched."""
+    corrected = tx.facts.authority.corrections
+    found = untouched.sort(tx.log.connection, span.start, span.end, corrected)
+    preloading.with_runs(tx, found.touched)
+    return found
+
+
+def of_tile(assessor: Assessor, found: Sorted) -> Json:
+    plain = dict.fromkeys([*found.untouched_runs, *found.untouched_revisions], UNTOUCHED)
+    return plain | {digest: claim(assessor.assess(digest)) for digest in found.touched}
 
 
 def claim(evidence: Evidence) -> Json:

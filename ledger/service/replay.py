@@ -4,8 +4,8 @@ All entries are copied before any is judged, since a later takedown excuses miss
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from ledger.core import strictjson
 from ledger.core.canonical import Json, canonical
@@ -15,8 +15,9 @@ from ledger.records import entry
 from ledger.records.entry import Logged
 from ledger.service.indexer import CHUNK
 from ledger.service.instance import Transaction
-from ledger.store import audit, sql
+from ledger.store import audit, sql, untouched
 from ledger.store.log import Stored, filing
+from ledger.store.untouched import Ties
 
 MAX_PROBLEMS = 50
 
@@ -39,47 +40,51 @@ def first_problems(stages: Iterable[Iterable[str]]) -> list[str]:
     return []
 
 
+class Checked(NamedTuple):
+    """What storing a sound entry needs, besides its bytes."""
+
+    filing: sql.Row
+    ties: Ties | None
+
+
 def copy(
     tx: Transaction,
     start: int,
     entries: Sequence[bytes],
     body_of: Bodies,
-    checked: Mapping[int, tuple[bytes, sql.Row]] = {},
+    passed: Mapping[int, tuple[bytes, Checked]] = {},
 ) -> list[str]:
     """Check the next entries against their contents. Store them all, or return their problems.
 
-    `checked` has the body and the filing of those that `check_records` has passed.
+    Those that `check_records` has `passed` are not checked again.
     """
-    rows, filings, problems = [], [], []
+    rows, sound, problems = [], [], []
     for index, encoded in enumerate(entries, start):
-        body: bytes | None
-        if index in checked:
-            body, filed = checked[index]
+        try:
+            body, checked = passed.get(index) or _check(index, encoded, body_of)
+        except Invalid as error:
+            problems.append(str(error))
         else:
-            try:
-                with located(f"entry {index}"):
-                    logged = _read(index, encoded, body_of)
-            except Invalid as error:
-                problems.append(str(error))
-                continue
-            body, filed = logged.body, filing(logged)
-        rows.append(Stored(index, encoded, body))
-        filings.append(filed)
+            rows.append(Stored(index, encoded, body))
+            sound.append(checked)
     if not problems:
-        tx.log.store(rows, filings)
+        untouched.link(tx.log.connection, [checked.ties for checked in sound if checked.ties])
+        tx.log.store(rows, [checked.filing for checked in sound])
     return problems
 
 
-def check_records(start: int, entries: Sequence[bytes], bodies: Sequence[bytes]) -> list[sql.Row]:
-    """The filings of the records among these entries that are sound. It needs no database."""
-    filings = []
+def check_records(
+    start: int, entries: Sequence[bytes], bodies: Sequence[bytes]
+) -> dict[int, Checked]:
+    """The records among these entries that are sound, by index. It needs no database."""
+    passed = {}
     for index, encoded in enumerate(entries, start):
-        if _RECORD in encoded:
-            with suppress(LedgerError):
-                logged = _read(index, encoded, lambda at, _: bodies[at - start])
-                if logged.entry["type"] == "record":
-                    filings.append(filing(logged))
-    return filings
+        try:
+            if _RECORD in encoded:
+                passed[index] = _check(index, encoded, lambda at, _: bodies[at - start])[1]
+        except LedgerError:
+            continue
+    return {index: checked for index, checked in passed.items() if checked.ties}
 
 
 def judge(tx: Transaction, start: int) -> Iterator[str]:
@@ -103,14 +108,15 @@ def afresh(tx: Transaction) -> None:
     _ = tx.facts.authority
 
 
-def _read(index: int, encoded: bytes, body_of: Bodies) -> Logged:
-    value = strictjson.loads(encoded)
-    if canonical(value) != encoded:
-        raise Invalid("it is not in canonical form")
-    entry.validate(value)
-    logged = Logged(index, value, body_of(index, value))
-    entry.check_content(logged)
-    return logged
+def _check(index: int, encoded: bytes, body_of: Bodies) -> tuple[bytes | None, Checked]:
+    with located(f"entry {index}"):
+        value = strictjson.loads(encoded)
+        if canonical(value) != encoded:
+            raise Invalid("it is not in canonical form")
+        entry.validate(value)
+        logged = Logged(index, value, body_of(index, value))
+        record = entry.check_content(logged)
+    return logged.body, Checked(filing(logged), Ties.of(index, record) if record else None)
 
 
 def _refusals(tx: Transaction, entries: Iterable[Logged]) -> Iterator[str]:

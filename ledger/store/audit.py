@@ -1,7 +1,5 @@
 """What witnessing and replaying ask of the database."""
 
-from collections.abc import Collection
-
 from sqlalchemy import Connection
 
 from ledger.store import sql
@@ -24,12 +22,6 @@ def topics_needing_authority(connection: Connection, start: int, end: int) -> se
     """The topics of the entries in a range that are neither records nor blobs."""
     query = f"SELECT topic FROM filings WHERE {_WITHIN} AND type NOT IN ('record', 'blob')"
     return {topic for (topic,) in sql.fetch(connection, query, start, end)}
-
-
-def records_of(connection: Connection, start: int, end: int, kinds: Collection[str]) -> list[str]:
-    """The records of these kinds in a range."""
-    query = f"SELECT digest, kind FROM filings WHERE {_WITHIN} AND type = 'record'"
-    return [digest for digest, kind in sql.fetch(connection, query, start, end) if kind in kinds]
 
 
 def repeats(connection: Connection, start: int, end: int) -> list[tuple[int, int]]:

@@ -20,4 +20,9 @@ def digest_key(digest: str) -> int:
 
 def topic_key(topic: str) -> int:
     kind, _, subject = topic.partition("/")
-    return (digest_key(subject) if subject else 0) ^ crc32(kind.encode())
+    return (digest_key(subject) if subject else 0) + topic_offset(kind)
+
+
+def topic_offset(kind: str) -> int:
+    """Added to a subject's key, it gives the key of the topic of this kind."""
+    return crc32(kind.encode())

@@ -1,7 +1,7 @@
 """The Litestar application."""
 
 from litestar import Litestar, Router
-from litestar.datastructures import MutableScopeHeaders, State
+from litestar.datastructures import State
 from litestar.types import Message, Scope
 
 from ledger.web import log, monitoring, openapi, pages, problems, reads, writes
@@ -9,12 +9,12 @@ from ledger.web.site import Site, guard
 from ledger.wire import API
 
 # What a reply gets unless its route says otherwise. A level can change, so nothing is kept.
-_DEFAULT_HEADERS = {
-    "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
+_DEFAULT_HEADERS = (
+    (b"cache-control", b"no-store"),
+    (b"content-security-policy", b"default-src 'none'; frame-ancestors 'none'"),
+    (b"referrer-policy", b"same-origin"),
+    (b"x-content-type-options", b"nosniff"),
+)
 
 
 def create_app(site: Site) -> Litestar:
@@ -34,6 +34,5 @@ def create_app(site: Site) -> Litestar:
 
 async def _add_default_headers(message: Message, _: Scope) -> None:
     if message["type"] == "http.response.start":
-        headers = MutableScopeHeaders.from_message(message)
-        for name, value in _DEFAULT_HEADERS.items():
-            headers.setdefault(name, value)
+        given = dict(headers := list(message.get("headers", ())))
+        message["headers"] = headers + [pair for pair in _DEFAULT_HEADERS if pair[0] not in given]

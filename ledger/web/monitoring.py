@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from functools import cache
 from typing import Any
 
 from litestar import Response, get
@@ -26,6 +27,7 @@ _registry = CollectorRegistry()
 _requests = Histogram(
     "kledger_request_seconds", "Requests served.", ["method", "route", "status"], registry=_registry
 )
+_series = cache(_requests.labels)
 _entries = Gauge("kledger_log_entries", "Entries in the log.", registry=_registry)
 _jobs = Gauge("kledger_jobs", "Rerun jobs.", ["state"], registry=_registry)
 
@@ -67,7 +69,7 @@ def observed(app: ASGIApp) -> ASGIApp:
 
 def _record(scope: Any, status: int, seconds: float) -> None:
     # Labelled by the route's template: a label that callers choose would grow without bound.
-    _requests.labels(scope["method"], scope["path_template"], status).observe(seconds)
+    _series(scope["method"], scope["path_template"], status).observe(seconds)
     if log.isEnabledFor(logging.INFO):
         caller = scope["state"].get("caller")
         request = {"method": scope["method"], "path": scope["path"], "status": status}
