@@ -13,10 +13,10 @@ from ledger.core.tilepaths import Span
 from ledger.policy.levels import Assessor
 from ledger.records import manifest
 from ledger.records.batch import Batch, Record
+from ledger.records.entry import Stamp
 from ledger.records.kernel import Kernel
 from ledger.service import claims
 from tests.support import examples
-from tests.support.liar import STAMP
 
 ABSENT = sha256(b"absent")
 
@@ -34,7 +34,7 @@ def listed(lab, label, revision=None, **changes):
 def plain(lab):
     """Fills the ledger with records touched in one way each, and gives those that are not."""
     lab.backend.correct("retract", listed(lab, "owners-run")[1], "test", None)
-    lab.ledger.retract(listed(lab, "owners-revision")[0], "test")
+    lab.backend.correct("retract", listed(lab, "owners-revision")[0], "test", None)
     lab.correct("retract", listed(lab, "roots-run")[1])
     lab.correct("retract", listed(lab, "roots-revision")[0])
 
@@ -91,7 +91,7 @@ def test_helpers_give_the_same_report_and_hide_no_lie(lab, plain, monkeypatch):
     assert audit(lab, full=True) == alone
 
     record = Record(examples.PROJECT)
-    forged = STAMP.record(record) | {"digest": ABSENT}
+    forged = Stamp("liar", "2026-01-01T00:00:00Z").record(record) | {"digest": ABSENT}
     (logged,) = lab.force(entries=[(forged, record.manifest.body)])
     problem = f"entry {logged.index}: the entry does not describe its content"
     assert audit(lab)["problems"] == [problem]
