@@ -20,7 +20,7 @@ from ledger.core.errors import LedgerError
 from ledger.records.kernel import Kernel
 
 # The number of timed calls depends on the case's size alone: least, most, and bytes to spend.
-CALLS = {"cpu": (12, 60, 512 << 20), "cuda": (100, 600, 120 << 30)}
+CALLS = {"cpu": (12, 60, 512 << 20), "cuda": (100, 400, 80 << 30)}
 WARM_UP_CALLS = 4
 LOOK_EVERY = 25
 

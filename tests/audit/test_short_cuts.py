@@ -57,7 +57,9 @@ def plain(lab):
 
     spec = examples.CASES[0].spec | {"operationSpecDigest": ABSENT}
     lab.add(orphan := manifest.build(manifest.CASE, "orphan", spec), allow_missing=True)
-    listed(lab, "incomplete", workloadDigest=orphan.digest)
+    lab.add(revision := examples.revision(b"whole"))
+    run = examples.run(implementationDigest=revision.digest, workloadDigest=orphan.digest)
+    lab.backend.publish(Batch([Record(run, source="elsewhere")]))
     listed(lab, "homeless", environmentDigest=ABSENT)
     return listed(lab, "plain")
 

@@ -6,6 +6,7 @@ Needs wrk. With --work, the ledgers that it builds are kept and used again.
 """
 
 import argparse
+import compileall
 import contextlib
 import json
 import os
@@ -20,6 +21,7 @@ from pathlib import Path
 
 import httpx
 
+import ledger
 from ledger.service import root
 from ledger.service.instance import Instance
 from ledger.store.storage import Storage
@@ -30,15 +32,10 @@ from tests.support.lab import Lab
 KLEDGER = [sys.executable, "-m", "ledger"]
 BASELINE = [sys.executable, Path(__file__).with_name("baselines.py")]
 CATALOGUE_RECORDS = 18_819
-LOAD_SECONDS, CLIENTS, REQUESTS = 5, 32, 100
+LOAD_SECONDS, CLIENTS, REQUESTS, ROUNDS = 4, 32, 200, 3
 
 # A small parent of its own, since a child's peak memory starts from its parent's.
-METER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
+METER = [sys.executable, Path(__file__).with_name("meter.py")]
 READS = """
 local paths = {}
 for line in io.lines("%s") do paths[#paths + 1] = wrk.format("GET", "/api/v1/records/" .. line) end
@@ -59,11 +56,13 @@ end
 
 def timed(*command):
     """A command's wall time in seconds, and its peak memory in MB."""
-    done = subprocess.run(
-        [sys.executable, "-c", METER, *map(str, command)], capture_output=True, text=True
-    )
+    done = subprocess.run([*METER, *map(str, command)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
     return tuple(map(float, done.stdout.split()))
+
+
+def medians(rounds):
+    return map(statistics.median, zip(*rounds, strict=True))
 
 
 def report(measure, ours, baseline, unit, extra=""):
@@ -104,18 +103,11 @@ class Bench:
         path = shared.FOLDER / "data/kernelindex-catalog.jsonl.zst"
         if not path.exists():
             return print(f"| Import of the catalogue | not measured: there is no {path.name} | | |")
-        pairs = [
-            (
-                timed(
-                    *KLEDGER, "import", "kernelindex", path, "--ledger", (folder := self.empty())
-                )[0],
-                timed(*BASELINE, "catalogue", path, folder / "baseline.db")[0],
-            )
-            for _ in range(3)
-        ]
-        return report(
-            "Import of the catalogue", *map(statistics.median, zip(*pairs, strict=True)), "s"
-        )
+        rounds = []
+        for folder in (self.empty() for _ in range(5)):
+            ours = timed(*KLEDGER, "import", "kernelindex", path, "--ledger", folder)
+            rounds.append([ours[0], timed(*BASELINE, "catalogue", path, folder / "baseline.db")[0]])
+        return report("Import of the catalogue", *medians(rounds), "s")
 
     def scaling(self):
         results = []
@@ -138,18 +130,16 @@ class Bench:
         with contextlib.closing(Instance.open(folder)) as instance:
             token = servers.token(instance, "bench", "publish")
         (port,) = servers.free_ports(1)
-        with running(
-            subprocess.Popen([*BASELINE, "route", str(port)]), f"http://127.0.0.1:{port}"
-        ) as http:
-            bare = self.load(http, "")
-        with running(*servers.start_server(folder, "--quiet")) as http:
-            report(
-                "Record by digest",
-                self.load(http, READS % (self.work / "digests")),
-                bare,
-                "a second",
-            )
-            report("Single-record publishes", self.load(http, PUBLISHES % token), bare, "a second")
+        route = subprocess.Popen([*BASELINE, "route", str(port)])
+        with (
+            running(route, f"http://127.0.0.1:{port}") as bare,
+            running(*servers.start_server(folder, "--quiet")) as ours,
+        ):
+            loads = (bare, ""), (ours, READS % (self.work / "digests")), (ours, PUBLISHES % token)
+            rounds = [[self.load(*load) for load in loads] for _ in range(ROUNDS)]
+        baseline, reads, publishes = medians(rounds)
+        report("Record by digest", reads, baseline, "a second")
+        report("Single-record publishes", publishes, baseline, "a second")
 
     def load(self, http, script):
         (self.work / "load.lua").write_text(script)
@@ -209,7 +199,7 @@ class Bench:
             [sys.executable, "-c", "import cryptography.x509"],
         )
         pairs = [[1e3 * timed(*command)[0] for command in commands] for _ in range(21)]
-        report("Cold `verify`", *map(statistics.median, zip(*pairs, strict=True)), "ms")
+        report("Cold `verify`", *medians(pairs), "ms")
 
 
 def percentile_95(http, paths):
@@ -243,6 +233,7 @@ def main():
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
         work = options.work or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        compileall.compile_dir(Path(ledger.__file__).parent, quiet=1)  # As an installation has it.
         work.mkdir(parents=True, exist_ok=True)
         os.environ["XDG_STATE_HOME"] = str(work / "state")
         bench = Bench(work, options.records, options.postgres)
