@@ -9,19 +9,20 @@ import time
 from pathlib import Path
 
 
-def resident(pid):
-    """In bytes, with its descendants. Pages that they share count for each."""
-    with contextlib.suppress(OSError):
-        lists = Path(f"/proc/{pid}/task").glob("*/children")
-        children = [child for each in lists for child in each.read_text().split()]
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        return pages * resource.getpagesize() + sum(map(resident, children))
-    return 0
+def resident(root):
+    """In bytes, with its children. Pages that they share count for each."""
+    pages = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            fields = path.read_text().rpartition(")")[2].split()
+            if str(root) in (path.parent.name, fields[1]):
+                pages += int(fields[21])
+    return pages * resource.getpagesize()
 
 
 def watch(pid, readings):
     while True:
-        time.sleep(0.25)
+        time.sleep(0.5)
         readings.append(resident(pid))
 
 
