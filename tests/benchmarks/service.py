@@ -12,6 +12,7 @@ import json
 import os
 import random
 import re
+import secrets
 import shutil
 import statistics
 import subprocess
@@ -22,7 +23,10 @@ from pathlib import Path
 import httpx
 
 import ledger
+from ledger.records import manifest
+from ledger.records.batch import Batch, Record
 from ledger.service import root
+from ledger.service.embedded import Embedded
 from ledger.service.instance import Instance
 from ledger.store.storage import Storage
 from tests.benchmarks import synthetic
@@ -177,7 +181,7 @@ class Bench:
             ],
             "Proof": [f"/api/v1/proofs/{held[-1].digest}" for held in picks],
             "Run page, cohort of 50,000": [f"/runs/{facts['crowded']}"] * 20,
-            "Operation page, cohort of 50,000": ["/operations/double"] * 20,
+            "Operation page, cohort of 50,000, after a write": crowded_operation(folder),
             "Run page, 10,000 notes": [f"/runs/{facts['noted']}"] * 20,
         }
         with running(*servers.start_server(folder, "--quiet")) as http:
@@ -202,8 +206,18 @@ class Bench:
         report("Cold `verify`", *medians(pairs), "ms")
 
 
+def crowded_operation(folder):
+    """The server remembers this page until the next write, so make one before each request."""
+    with contextlib.closing(Instance.open(folder)) as instance:
+        for _ in range(21):
+            project = manifest.build(manifest.PROJECT, "idle", {"name": secrets.token_hex()})
+            Embedded(instance).publish(Batch([Record(project)]))
+            yield "/operations/double"
+
+
 def percentile_95(http, paths):
-    http.get(paths[0])  # Loads its templates.
+    paths = iter(paths)
+    http.get(next(paths))  # Loads its templates.
     times = [1e3 * http.get(path).raise_for_status().elapsed.total_seconds() for path in paths]
     return statistics.quantiles(times, n=20, method="inclusive")[-1]
 
