@@ -1,5 +1,6 @@
 """What a ledger can be asked, wherever it is. `Ledger` and the attestor rely on no more."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
@@ -12,9 +13,17 @@ from ledger.records.statement import Statement
 
 MAX_PAGE = 1_000
 
+_PAGE = re.compile(r"https?://[^\s?#]+/sha256(?::|%3[Aa])([0-9a-f]{64})/?(?:[?#]\S*)?")
+
 
 def is_url(location: object) -> bool:
     return isinstance(location, str) and "://" in location
+
+
+def as_typed(ref: str) -> str:
+    """A reference without what comes along when one is pasted."""
+    page = _PAGE.fullmatch(ref.strip())
+    return f"sha256:{page[1]}" if page else ref.strip().removesuffix("…")
 
 
 def checked_digest(text: str) -> str:

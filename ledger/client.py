@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from ledger.backend import checked_digest
+from ledger.backend import as_typed, checked_digest
 from ledger.core.canonical import Json, canonical, sha256
 from ledger.core.errors import CouldNotCheck, Invalid, NotFound
 from ledger.core.keys import PrivateKey
@@ -182,14 +182,14 @@ def _given(**fields: object) -> Json:
 
 def _path(route: str, ref: str) -> str:
     """One path segment, whatever the reference holds. Dots too, or `..` would climb."""
-    if not ref.strip():
+    if not as_typed(ref):
         raise NotFound("the reference is empty")
-    return f"{route}/{quote(ref.strip(), safe=':', errors='replace').replace('.', '%2E')}"
+    return f"{route}/{quote(as_typed(ref), safe=':', errors='replace').replace('.', '%2E')}"
 
 
 def _asked_for(ref: str, digest: Any) -> str:
     """A whole digest, or a prefix written with `sha256:`, leaves the server no choice."""
-    text = ref.strip().removesuffix("…").lower()
+    text = as_typed(ref).lower()
     wanted = f"sha256:{text}" if schema.is_a(f"sha256:{text}", "digest") else text
     if not schema.is_a(digest, "digest") or (
         wanted.startswith("sha256:") and not digest.startswith(wanted)

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -43,8 +44,12 @@ def write(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -
             file.flush()
             os.fsync(file.fileno())
         (os.replace if replace else os.link)(partial, path)
+    except OSError as error:
+        error.filename, error.filename2 = str(path), None  # Not the name that nobody asked for.
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
     sync_folder(path.parent)
 
 

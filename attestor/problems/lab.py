@@ -6,7 +6,7 @@ from pathlib import Path
 from attestor.contract import Definition
 from ledger.core import strictjson
 from ledger.core.canonical import Json, sha256, short
-from ledger.core.errors import Invalid, NotFound, TooLarge
+from ledger.core.errors import Invalid, NotFound, TooLarge, located
 from ledger.importers import definitions
 
 DEFINITION = "definition.json"
@@ -30,7 +30,8 @@ def collect(path: Path) -> dict[str, bytes]:
 
 def define(files: Mapping[str, bytes]) -> Definition:
     """Build the manifests. The last workload is the ranked one."""
-    definition = strictjson.loads(files[DEFINITION])
+    with located("the definition"):
+        definition = strictjson.loads(files[DEFINITION])
     if not definition["reference"].strip():
         raise Invalid("the definition has no reference code")
     cases = [definitions.case(definition, workload) for workload in workloads(files)]
@@ -50,7 +51,8 @@ def define(files: Mapping[str, bytes]) -> Definition:
 def workloads(files: Mapping[str, bytes]) -> list[Json]:
     """The workload lines, without the trace that FlashInfer wraps each in."""
     lines = enumerate(files[WORKLOADS].splitlines(), 1)
-    parsed = [strictjson.loads(line, first_line=number) for number, line in lines if line.strip()]
+    with located("the workloads"):
+        parsed = [strictjson.loads(line, first_line=n) for n, line in lines if line.strip()]
     return [line.get("workload", line) for line in parsed]
 
 

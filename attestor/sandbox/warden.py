@@ -89,7 +89,8 @@ def _start(
             resource.setrlimit(resource.RLIMIT_NPROC, (plan["limits"]["threads"] + 16,) * 2)
 
     environment = plan["environment"] | {"HOME": str(scratch), "TMPDIR": str(scratch)}
-    environment["PYTHONPATH"] = os.pathsep.join([str(code), environment["PYTHONPATH"]])
+    packages = environment.get("PYTHONPATH")  # Absent where torch is not installed.
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(code), packages]))
     worker = subprocess.Popen(
         [*demotion, *plan["command"]],
         cwd=scratch,

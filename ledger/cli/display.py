@@ -81,7 +81,7 @@ def _remark_row(remark: Json) -> tuple[object, ...]:
     if remark["void"]:
         return short(remark["digest"]), "void", None, "The key that vouched for it was compromised."
     if remark["hidden"]:
-        return short(remark["digest"]), "hidden", None, remark["corrections"][-1]["reason"]
+        return short(remark["digest"]), "hidden", None, (remark["hiding"] or {}).get("reason")
     who = remark["vouchedFor"] or f"{remark['author'] or 'key'} ({remark['signer'][8:20]})"
     return short(remark["digest"]), remark["type"], who, remark["body"]
 

@@ -60,7 +60,8 @@ class Carrier:
         if not held:
             return self._new_sources.get(run)
         view = self._backend.show(run)
-        return None if view["lifecycle"] == "retracted" else view["published"]["source"]
+        lifted = any(each["action"] == "lift" for each in view["corrections"])
+        return None if lifted or view["lifecycle"] == "retracted" else view["published"]["source"]
 
     def _check(self, row: Row) -> Row | Skipped:
         """Skip a row that the ledger would refuse, so that it cannot take its chunk with it."""

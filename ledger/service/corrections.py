@@ -25,6 +25,8 @@ def correct(
         terms = {"action": action, "reason": reason}
         terms |= {"replacement": references.resolve(tx, replacement)} if replacement else {}
         by_root = _needs_root(tx, caller, action, target)
+        if not by_root and tx.facts.root_says("lift", target.digest):
+            raise Forbidden(f"the root has overruled its owner's corrections of {target.digest}")
         digest = _standing(tx, target, terms, by_root) or (
             root.say(instance, tx, "correction", target.digest, terms)
             if by_root

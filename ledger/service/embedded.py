@@ -126,9 +126,9 @@ class Embedded:
         with self.instance.read() as tx:
             return views.record(tx, references.resolve(tx, ref))
 
-    def run(self, ref: str) -> Json:
+    def run(self, ref: str, cursor: int | None = None) -> Json:
         with self.instance.read() as tx:
-            return replies.run(tx, references.resolve(tx, ref, RUN))
+            return replies.run(tx, references.resolve(tx, ref, RUN), cursor or 0)
 
     def implementation(self, ref: str, source: bool = False, cursor: int | None = None) -> Json:
         with self.instance.read() as tx:

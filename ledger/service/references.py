@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ledger.backend import as_typed
 from ledger.core.errors import Invalid, NotFound
 from ledger.records.entry import Logged
 from ledger.records.manifest import KINDS
@@ -44,7 +45,7 @@ def candidates(tx: Transaction, ref: str) -> list[str]:
 
 
 def _plain(ref: str) -> str:
-    return searchable(ref.strip().removesuffix("…"))
+    return searchable(as_typed(ref))
 
 
 def _by_prefix(tx: Transaction, text: str, entry_type: str) -> list[str]:

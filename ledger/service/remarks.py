@@ -47,8 +47,9 @@ def _remark(facts: Facts, logged: Logged) -> Json:
     actions = {correction["action"] for correction in corrected}
     view = {"digest": logged.digest, "index": logged.index, "at": logged.entry["at"]}
     view |= {"corrections": corrected, "resolved": "resolve" in actions, "void": False}
-    if logged.body is None or actions & {"hide", "takedown"}:
-        return view | {"hidden": True}
+    hidings = [each for each in corrected if each["action"] in ("hide", "takedown")]
+    if logged.body is None or hidings:
+        return view | {"hidden": True, "hiding": hidings[-1] if hidings else None}
     terms, grant = logged.statement.predicate, facts.authority.grants.get(logged.statement.signer)
     # Whoever stole the registrar's key could have put any holder's name to any words.
     if "onBehalfOf" in terms and (grant is None or grant.voids(logged.index)):

@@ -86,9 +86,9 @@ def evidence(request: Req, ref: FromPath[str]) -> Json:
 
 
 @get("/runs/{ref:path}", sync_to_thread=True)
-def run(request: Req, ref: FromPath[str]) -> Json:
-    """A run, in the shape of KernelIndex's reply."""
-    return ledger(request).run(reference(ref))
+def run(request: Req, ref: FromPath[str], cursor: Cursor = None) -> Json:
+    """A run, in the shape of KernelIndex's reply. `cursor` skips so many of its newest reruns."""
+    return ledger(request).run(reference(ref), cursor)
 
 
 @get("/implementations/{ref:path}", sync_to_thread=True)

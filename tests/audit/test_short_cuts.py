@@ -86,6 +86,15 @@ def test_the_policy_agrees_about_every_record_that_is_skipped(lab, plain):
     assert audit(lab)["incomplete"] == 2
 
 
+def test_a_run_is_incomplete_through_a_record_from_an_earlier_audit(lab):
+    spec = examples.CASES[0].spec | {"operationSpecDigest": ABSENT}
+    lab.add(orphan := manifest.build(manifest.CASE, "orphan", spec), allow_missing=True)
+    lab.add(examples.revision(), examples.PROTOCOL, examples.environment())
+    assert audit(lab)["incomplete"] == 0
+    lab.backend.publish(Batch([Record(examples.run(workloadDigest=orphan.digest), source="other")]))
+    assert audit(lab)["incomplete"] == 1
+
+
 def test_helpers_give_the_same_report_and_hide_no_lie(lab, plain, monkeypatch):
     alone = audit(lab)
     monkeypatch.setattr(crew, "WORTHWHILE_ENTRIES", 0)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from attestor.harness import Harness, diagnose
+from attestor.sandbox import plan
 from ledger.core.errors import CouldNotCheck
 from tests.harness.support import CPU, GPU, PROJECT, account, scan
 
@@ -106,6 +107,11 @@ def test_without_a_sandbox_it_refuses_unless_told_otherwise(device_of, canaries,
 def test_the_doctor_finds_this_machine_fit(device_of):
     checks = diagnose(device_of("cpu"))
     assert [name for name, ok, _ in checks if ok] == ["torch", "sandbox", "cc", "c++", "ninja"]
+
+
+def test_the_doctor_does_not_blame_the_sandbox_for_missing_libraries(device_of, monkeypatch):
+    monkeypatch.setattr(plan, "_PACKAGES", ())
+    assert ("sandbox", True) in [check[:2] for check in diagnose(device_of("cpu"))]
 
 
 def test_the_daemons_side_loads_no_torch():

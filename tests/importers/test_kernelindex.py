@@ -103,6 +103,15 @@ def test_a_row_that_disagrees_is_refused_with_its_reason(lab, tmp_path, table, c
     assert lab.backend.held([RUN.digest]) == {}
 
 
+def test_a_retraction_that_the_root_has_lifted_does_not_stop_the_next_import(lab, tmp_path):
+    lab.ledger.import_("kernelindex", write(tmp_path))
+    tables = copy.deepcopy(EXPORT)
+    tables["benchmark_runs"]["retractedAt"] = "2026-01-01T00:00:00Z"
+    assert lab.ledger.import_("kernelindex", write(tmp_path, tables))["retracted"] == 1
+    lab.correct("lift", RUN.digest)
+    assert lab.ledger.import_("kernelindex", write(tmp_path, tables))["retracted"] == 0
+
+
 @pytest.mark.parametrize("tail", ['{"table": "x", "row"', "[1]", '{"table": "sources", "row": {}}'])
 def test_a_damaged_file_writes_nothing(lab, tmp_path, tail):
     size = lab.size()

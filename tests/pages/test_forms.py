@@ -146,6 +146,7 @@ def test_bytes_that_are_gone_give_the_takedowns_own_reason(lab, web, claim):
     lab.backend.correct("resolve", report, "Something else.", None)
     assert web.get(f"/api/v1/blobs/{report}").json()["detail"].endswith("A court order.")
     assert "Hidden by root: A court order." in Page(web.get(f"/reports/{claim}")).text
+    assert "A court order." in kledger("show", claim, "--ledger", lab.path).out
 
 
 def test_replacing_the_registrar_ends_the_cookies_that_its_key_could_make(lab, web, form):

@@ -198,6 +198,8 @@ def test_a_runs_reruns_are_paged_and_none_is_lost(lab, web):
     assert listed == [made[:1], made[1:]]
     assert f"?cursor={replies.LISTED}#evidence" in first.values("href")
     assert "Earlier reruns" not in rest.text
+    reply = web.get(f"/api/v1/runs/{claim}?cursor={replies.LISTED}").json()
+    assert ([rerun["run"] for rerun in reply["reruns"]], reply["rerunCount"]) == (made[:1], 21)
     assert "reported not reproduced" in first.text
     assert f"1 differs, {replies.LISTED} failed, 0 unanswered" in first.text
 

@@ -79,6 +79,11 @@ def test_a_reference_is_only_ever_a_reference(client, ref):
         client.show(ref)
 
 
+def test_a_pasted_address_names_its_record(client, claim):
+    address = f"https://ledger.test/runs/{claim.replace(':', '%3A')}?cursor=20#evidence"
+    assert client.show(address)["digest"] == claim
+
+
 def test_an_upstream_id_with_a_slash(lab, client):
     claim = lab.claim(sourceNative={"source": "board", "externalId": "submission/7"})
     assert client.show("submission/7")["digest"] == claim

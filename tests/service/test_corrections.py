@@ -108,3 +108,12 @@ def test_no_token_sheds_a_dispute_by_taking_down_a_list_of_files(lab):
     with pytest.raises(Forbidden, match="own folder"):
         moderator.correct("takedown", tree.digest, "Abuse.", None)
     assert lab.level(claim) == "reported"
+
+
+def test_an_owner_is_told_that_the_root_has_overruled_them(lab):
+    claim = lab.claim(by="lab-a")
+    lab.correct("lift", claim)
+    with pytest.raises(Forbidden, match="overruled"):
+        Embedded(lab.instance, Caller("lab-a", frozenset({"publish"}))).correct(
+            "retract", claim, "test", None
+        )

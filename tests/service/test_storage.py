@@ -6,12 +6,12 @@ from alembic.migration import MigrationContext
 from sqlmodel import SQLModel, select
 
 import ledger
-from ledger import keyfiles
+from ledger import files, keyfiles
 from ledger.core.canonical import sha256
 from ledger.core.errors import CouldNotCheck, Invalid, NotFound
 from ledger.service import root
 from ledger.store import database, tables
-from ledger.store.lookup import topic_key
+from ledger.store.lookup import digest_key, topic_key
 from tests.support import examples
 from tests.support.commands import kledger
 
@@ -213,3 +213,32 @@ def test_keys_are_private_and_stay_so(lab):
     path.chmod(0o640)
     with pytest.raises(Invalid, match="chmod 600"):
         keyfiles.load(path)
+
+
+def test_digests_that_share_an_index_key_are_told_apart(lab):
+    revision = examples.revision()
+    twin = revision.digest[:-8] + "0" * 8
+    assert digest_key(twin) == digest_key(revision.digest)
+    claim, stray = lab.claim(), examples.run(implementationDigest=twin)
+    lab.add(stray, allow_missing=True)
+    assert lab.backend.held([twin]) == {}
+    assert lab.ledger.show(stray.digest)["missing"] == [twin]
+    assert [run["run"] for run in lab.ledger.show(revision.digest)["runs"]] == [claim]
+    for ask in (lab.backend.record, lab.backend.resolve):
+        with pytest.raises(NotFound):
+            ask(twin)
+
+
+@pytest.mark.parametrize("count", [2, 30])
+def test_a_prefix_finds_all_its_words_whether_few_or_many(lab, count):
+    revisions = [examples.revision(b"%d" % n, f"tiled{n}") for n in range(count)]
+    lab.add(*revisions, examples.revision(name="tiler"))
+    found = lab.backend.search("tiled", None, 100)["results"]
+    assert {line["digest"] for line in found} == {revision.digest for revision in revisions}
+
+
+def test_a_file_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "proof.json").mkdir()
+    with pytest.raises(IsADirectoryError) as refusal:
+        files.write(tmp_path / "proof.json", b"{}")
+    assert (refusal.value.filename, len(os.listdir(tmp_path))) == (str(tmp_path / "proof.json"), 1)
