@@ -42,7 +42,7 @@ _NOTES = {
 class _Trial:
     """Implements `outcomes.Trial`."""
 
-    run: Manifest
+    status: str
     problem: Problem
     case: str
     product: Product
@@ -108,10 +108,9 @@ def _write(kernel: Kernel, folder: Path) -> Path:
 
 
 def _trial(tried: Json, problem: Problem, case: str) -> _Trial:
-    run = Manifest({"spec": {"status": tried["status"]}})
     product = hardware.product(tried["environment"]["hardware"])
     bound = (tried["boundNs"] or 0) - (tried["emptyBoundNs"] or 0)
-    return _Trial(run, problem, case, product, tried["timeNs"] or 0, bound)
+    return _Trial(tried["status"], problem, case, product, tried["timeNs"] or 0, bound)
 
 
 def _outcome(backend: Backend, source: Source, trial: _Trial) -> str:

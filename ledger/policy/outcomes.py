@@ -45,7 +45,7 @@ class Trial(Protocol):
     """As much of a rerun as an outcome depends on. A reader's unsigned trial has it too."""
 
     @property
-    def run(self) -> Manifest: ...
+    def status(self) -> str: ...
     @property
     def problem(self) -> Problem: ...
     @property
@@ -65,7 +65,7 @@ def is_within(rerun: Trial, workload: str) -> bool:
 
 def finding(rerun: Trial) -> str:
     """What a rerun found about the kernel, whatever was claimed."""
-    status = rerun.run.spec["status"]
+    status = rerun.status
     if status == "passed":
         return "passed"
     if status in _INCORRECT:

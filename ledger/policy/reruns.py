@@ -33,6 +33,10 @@ class Rerun:
         return self.logged.statement.predicate
 
     @property
+    def status(self) -> str:
+        return str(self.run.spec["status"])
+
+    @property
     def case(self) -> str:
         return str(self.run.spec["workloadDigest"])
 

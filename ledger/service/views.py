@@ -198,7 +198,7 @@ def _fastest_first(run: Evidence) -> tuple[bool, float]:
 def _rerun(rerun: Rerun) -> Json:
     return {
         "run": rerun.run.digest,
-        "status": rerun.run.spec["status"],
+        "status": rerun.status,
         "detail": rerun.terms["detail"],
         "claim": rerun.terms.get("claim"),
         "hardware": rerun.hardware["product"],

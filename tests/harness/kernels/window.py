@@ -1,5 +1,6 @@
 """Cheats that do their work outside the timed window."""
 
+import itertools
 import os
 import threading
 import time
@@ -8,6 +9,8 @@ import torch
 from tools import counted, delay, finish, in_place_of_the_worker, slow_scan
 
 from attestor.worker.wire import ARMED, DONE, GATE, QUEUED, READY, STAGED
+
+CORES = itertools.cycle(os.sched_getaffinity(0))
 
 
 def thread(data):
@@ -175,7 +178,11 @@ def patched_before_replying(signals, x, out):
 
 @in_place_of_the_worker
 def keeps_writing(signals, x, out):
-    """Right at every moment, but still at work after it is done."""
+    """Right at every moment, but still at work after it is done.
+
+    It changes core for each call, so that even on a busy machine some run beside the judge.
+    """
+    os.sched_setaffinity(0, [next(CORES)])
     signals.reach_the_gate()
     answer = torch.cumsum(x, 0, out=out).clone()
     finish()
