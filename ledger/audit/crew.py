@@ -74,7 +74,9 @@ def _ended(job: Job, future: Future[Result] | None) -> tuple[Job, Result | None]
 
 
 def _enlist() -> None:
-    """A helper leaves Ctrl-C to its parent, and does not outlive it."""
+    """A helper yields to its parent, leaves Ctrl-C to it, and does not outlive it."""
+    if hasattr(os, "nice"):
+        os.nice(10)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     collector.for_bulk_work()
     threading.Thread(target=_follow_parent, daemon=True).start()

@@ -18,6 +18,7 @@ from ledger.core.errors import CouldNotCheck, Invalid, located
 from ledger.policy.facts import MAX_DOCUMENT_BYTES
 from ledger.records.trust import Trust
 from ledger.service.instance import Transaction
+from ledger.store import audit
 from ledger.store.blobs import FolderBlobs
 from ledger.store.database import REVISION, Sqlite
 
@@ -62,6 +63,7 @@ def caught_up(
             if database.revision() != REVISION:
                 database.migrate()
             with database.write() as connection:
+                audit.drop_serving_indexes(connection)
                 tx = Transaction(connection, blobs, trust)
                 before = tx.log.size()
                 signed = follow(tx, source, advance, remembered, seen)

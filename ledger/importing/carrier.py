@@ -73,6 +73,8 @@ class Carrier:
                 kind = own.get(named.digest) or self._kinds.get(named.digest)
                 if kind not in named.kinds and named.digest not in row.absent:
                     return Skipped(row.place, "it names a record that is not held", named.digest)
+            if not (record.aliases or record.project):
+                continue
             try:
                 labels: Json = record.to_json() | {"manifest": {}}
                 strictjson.check(labels)

@@ -141,7 +141,10 @@ class Facts:
 
     def kernel(self, revision: Manifest) -> KernelDocument | None:
         """The revision's kernel, if its list of files is known."""
-        digest, single = self.kernel_digest(revision), KernelDocument.of_single_file(revision)
+        return self._kernel(revision, self.kernel_digest(revision))
+
+    def _kernel(self, revision: Manifest, digest: str | None) -> KernelDocument | None:
+        single = KernelDocument.of_single_file(revision)
         if digest is None or (single and single.digest == digest):
             return single
         try:
@@ -152,7 +155,8 @@ class Facts:
 
     def kernel_digests(self, revision: Manifest) -> list[str]:
         """The kernels whose reruns bear on a revision: its own, and the same code relabelled."""
-        own, kernel = self.kernel_digest(revision), self.kernel(revision)
+        own = self.kernel_digest(revision)
+        kernel = self._kernel(revision, own)
         plain = kernel.plain.digest if kernel else None
         return [digest for digest in dict.fromkeys((own, plain)) if digest]
 

@@ -70,7 +70,7 @@ class KernelDocument:
         passing = call.get("interface") == DESTINATION_PASSING
         return _one_file(revision.spec["source"]["contentDigest"], call.get("symbol", ""), passing)
 
-    @property
+    @cached_property
     def plain(self) -> "KernelDocument":
         """A one-file kernel without its file's name and its language, which change nothing."""
         if len(self.files) > 1:

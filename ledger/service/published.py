@@ -35,7 +35,7 @@ def read(tx: Transaction, path: str) -> bytes:
         case ["witnessed"] if signed := tx.witnessed():
             return signed.encode()
         case ["tile", "entries", *rest] if span := _span(rest, size):
-            return tilepaths.bundle(row.entry for row in tx.log.rows(span.start, span.end))
+            return tilepaths.bundle(tx.log.encoded(span.start, span.end))
         case ["tile", level, *rest] if _NUMBER.fullmatch(level):
             if span := _span(rest, tilepaths.row(size, int(level))):
                 return tx.log.tile(int(level), span.number)[: span.width * HASH_SIZE]

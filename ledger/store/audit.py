@@ -7,6 +7,12 @@ from ledger.store import sql
 _WITHIN = "position >= ? AND position < ?"
 
 
+def drop_serving_indexes(connection: Connection) -> None:
+    """An auditor's copy is never listed, nor asked for an entry by the hash of its body."""
+    for name in ("ix_filings_body_key", "ix_filings_kind", "ix_links_target_key"):
+        sql.run(connection, f"DROP INDEX IF EXISTS {name}")
+
+
 def witnessed(connection: Connection) -> str | None:
     """The newest checkpoint that a quorum cosigned, with the cosignatures."""
     note: str | None = sql.first(connection, "SELECT note FROM witnessed")

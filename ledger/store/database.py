@@ -114,6 +114,7 @@ class Sqlite(Database):
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")  # A takedown leaves nothing in free pages.
+        connection.execute("PRAGMA wal_autocheckpoint = 16384")  # Pages. Hot ones are copied once.
         connection.execute("PRAGMA cache_size = -32768")
 
 

@@ -88,6 +88,11 @@ class SqlLog:
         query = "SELECT * FROM entries WHERE position >= ? AND position < ? ORDER BY position"
         return list(map(Stored._make, sql.fetch(self.connection, query, start, end)))
 
+    def encoded(self, start: int, end: int) -> list[bytes]:
+        """Stored entries, without their bodies."""
+        query = "SELECT entry FROM entries WHERE position >= ? AND position < ? ORDER BY position"
+        return [entry for (entry,) in sql.fetch(self.connection, query, start, end)]
+
     def size(self) -> int:
         last = sql.first(self.connection, "SELECT max(position) FROM entries")
         return 0 if last is None else int(last) + 1

@@ -10,11 +10,19 @@ from typing import Any, TypeVar
 from litestar import Request
 from litestar.concurrency import sync_to_thread
 from litestar.connection import ASGIConnection
+from litestar.exceptions import InternalServerException
 from litestar.handlers import BaseRouteHandler
 
 from ledger.core import strictjson
 from ledger.core.canonical import sha256
-from ledger.core.errors import CouldNotCheck, TooFast, TooLarge, Unauthenticated, Unsupported
+from ledger.core.errors import (
+    CouldNotCheck,
+    Invalid,
+    TooFast,
+    TooLarge,
+    Unauthenticated,
+    Unsupported,
+)
 from ledger.records import credential, schema
 from ledger.records.credential import Credential
 from ledger.service import reruns, together
@@ -127,10 +135,13 @@ async def raw_body(request: Req, limit: int) -> bytes:
     if (request.content_length or 0) > limit:
         raise refusal
     data = bytearray()
-    async for chunk in request.stream():
-        data += chunk
-        if len(data) > limit:
-            raise refusal
+    try:
+        async for chunk in request.stream():
+            data += chunk
+            if len(data) > limit:
+                raise refusal
+    except InternalServerException as error:  # Litestar's word for a client that hung up.
+        raise Invalid("the request ended before its body did") from error
     signed: Credential | None = request.state.get("credential")
     if signed and sha256(bytes(data)) != signed.body:
         raise Unauthenticated("the request's body is not the one that was signed")
