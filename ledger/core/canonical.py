@@ -21,7 +21,7 @@ _OPTIONS = (
     | orjson.OPT_PASSTHROUGH_SUBCLASS
 )
 # Floats that ECMAScript may spell otherwise: whole, with an exponent, or below a millionth.
-UNUSUAL_FLOAT = re.compile(rb"\.0(?![0-9])|e[-+0-9]|E|\.000000")
+_UNUSUAL_FLOAT = re.compile(rb"\.0(?![0-9])|e[-+0-9]|E|\.000000")
 _STRING_OR_FLOAT = re.compile(rb'"(?:[^"\\]+|\\.)*+"|(-?[0-9]+[.eE][-+.eE0-9]*)')
 # Keys sort alike by UTF-8 byte and by UTF-16 code unit, unless they hold such a character.
 _BEYOND_16_BITS = re.compile(rb"[\xf0-\xf4]")
@@ -40,7 +40,7 @@ def canonical(value: object) -> bytes:
     has_nan = b"null" in bare and orjson.loads(encoded) != value
     if has_nan or (not encoded.isascii() and _BEYOND_16_BITS.search(encoded)):
         return _by_the_letter(value)
-    return _STRING_OR_FLOAT.sub(_respelled, encoded) if UNUSUAL_FLOAT.search(bare) else encoded
+    return _STRING_OR_FLOAT.sub(_respelled, encoded) if _UNUSUAL_FLOAT.search(bare) else encoded
 
 
 def without_strings(encoded: bytes) -> bytes:

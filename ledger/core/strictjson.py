@@ -8,12 +8,13 @@ from typing import Any
 
 import orjson
 
-from ledger.core.canonical import MAX_SAFE_INTEGER, UNUSUAL_FLOAT, Json, without_strings
+from ledger.core.canonical import MAX_SAFE_INTEGER, Json, without_strings
 from ledger.core.errors import Invalid, TooLarge
 
 MAX_DEPTH = 32
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_WHOLE_FLOAT = re.compile(rb"\.0(?![0-9])|e[+0-9]|E")  # Every float from 2^53 on is one.
 _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,60}")
 
 
@@ -60,7 +61,7 @@ def _is_plainly_fine(value: Any, depth: int) -> bool:
         return False
     bare = without_strings(encoded)
     containers = bare.count(b"{") + bare.count(b"[")
-    return containers <= depth and not UNUSUAL_FLOAT.search(bare) and orjson.loads(encoded) == value
+    return containers <= depth and not _WHOLE_FLOAT.search(bare) and orjson.loads(encoded) == value
 
 
 def _walk(value: Any, path: tuple[str | int, ...]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import IO, Any, Protocol, TypeVar
 
 from ledger.core.canonical import Json
@@ -55,7 +56,7 @@ class Row:
     absent: Collection[str] = ()
     warning: str = ""
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(map(len, [*self.blobs, *(record.manifest.body for record in self.records)]))
 

@@ -1,6 +1,5 @@
 """Publishing rows, and counting what became of each. A dry run takes the same steps."""
 
-import dataclasses
 from collections.abc import Sequence
 
 from ledger.backend import Backend
@@ -95,7 +94,7 @@ class Carrier:
                 self._kinds[digest] = record.manifest.kind
                 self._new_sources[digest] = slug = row.source["slug"]
                 credit = sha256(self._archive.provenance(row))
-                new.append(dataclasses.replace(record, source=slug, provenance=credit))
+                new.append(Record(record.manifest, record.aliases, record.project, slug, credit))
         self._report["rows"]["added" if new else "present"] += 1
         if row.warning:
             self._note("warnings", row.warning, row.place)

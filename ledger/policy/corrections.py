@@ -87,6 +87,8 @@ def standing(facts: Facts, digest: str) -> list[Logged]:
     bound by what a former one said.
     """
     filed = facts.log.filed(topic("correction", digest))
+    if not filed and digest not in facts.authority.corrections:
+        return []
     overruled = facts.root_says("lift", digest)
     owners = [logged for logged in filed if not overruled and _counts(facts, logged)]
     by_root = facts.authority.corrections.get(digest, [])

@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from ledger.core.errors import CouldNotCheck, Unavailable
+from ledger.store import sql
 
 REVISION = "0001"
 LOCK_TIMEOUT_S = 120
@@ -31,6 +32,7 @@ class Database(ABC):
     def read(self) -> Iterator[Connection]:
         """One snapshot, so that a proof and its tree size cannot disagree."""
         with self._connection() as connection:
+            connection.begin()
             self._begin_read(connection)
             yield connection
 
@@ -38,6 +40,7 @@ class Database(ABC):
     def write(self) -> Iterator[Connection]:
         """Hold the one write lock. What is written is durable when the block has ended."""
         with self._connection() as connection:
+            connection.begin()
             self._begin_write(connection)
             yield connection
             connection.commit()
@@ -103,10 +106,10 @@ class Sqlite(Database):
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _begin_read(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
+        sql.run(connection, "BEGIN")
 
     def _begin_write(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        sql.run(connection, "BEGIN IMMEDIATE")
 
     def _configure(self, connection: sqlite3.Connection, _: Any) -> None:
         connection.isolation_level = None  # Transactions begin where we say, DDL included.
@@ -114,7 +117,6 @@ class Sqlite(Database):
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")  # A takedown leaves nothing in free pages.
-        connection.execute("PRAGMA wal_autocheckpoint = 16384")  # Pages. Hot ones are copied once.
         connection.execute("PRAGMA cache_size = -32768")
 
 

@@ -4,7 +4,7 @@ from litestar import Litestar, Router
 from litestar.datastructures import State
 from litestar.types import Message, Scope
 
-from ledger.web import log, monitoring, openapi, pages, problems, reads, writes
+from ledger.web import log, monitoring, openapi, pages, problems, reads, shortcut, writes
 from ledger.web.site import Site, guard
 from ledger.wire import API
 
@@ -19,7 +19,7 @@ _DEFAULT_HEADERS = (
 
 def create_app(site: Site) -> Litestar:
     api = Router(API, route_handlers=[*reads.ROUTES, *writes.ROUTES])
-    return Litestar(
+    app = Litestar(
         [api, log.router, *pages.ROUTES, monitoring.health, monitoring.metrics],
         state=State({"site": site}),
         guards=[guard],
@@ -30,6 +30,8 @@ def create_app(site: Site) -> Litestar:
         logging_config=None,
         request_max_body_size=None,  # Each route that reads a body names its own limit.
     )
+    app.asgi_handler = shortcut.in_front_of(app.asgi_handler, site)
+    return app
 
 
 async def _add_default_headers(message: Message, _: Scope) -> None:

@@ -13,14 +13,25 @@ MAX_BATCH = 256
 
 
 class Batcher(Generic[Question, Answer]):
-    """Answers, in one call in a thread, all that were asked while the last call ran.
+    """Answers, in one call, all that were asked while the last call ran.
 
     A question is never answered by a call that began before it was asked, so nothing is stale.
     `answer` gives, for each question, its answer or the error to raise for it.
+
+    The call runs in a thread, unless it is `brief`: it never waits for a lock or a network, and is
+    over sooner than a thread could be woken. A costly call may `linger` for so many seconds at a
+    time while more questions keep coming.
     """
 
-    def __init__(self, answer: Callable[[list[Question]], Sequence[Answer | Exception]]) -> None:
-        self._answer = answer
+    def __init__(
+        self,
+        answer: Callable[[list[Question]], Sequence[Answer | Exception]],
+        *,
+        brief: bool = False,
+        linger: float = 0,
+    ) -> None:
+        self._answer, self._brief, self._linger = answer, brief, linger
+        self._company = 0
         self._waiting: list[tuple[Question, asyncio.Future[Answer | Exception]]] = []
         self._worker: asyncio.Task[None] | None = None
 
@@ -35,11 +46,25 @@ class Batcher(Generic[Question, Answer]):
 
     async def _work(self) -> None:
         while self._waiting:
+            await self._gather()
             taken, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
             try:
-                answers = await sync_to_thread(self._answer, [question for question, _ in taken])
+                answers = await self._call([question for question, _ in taken])
             except Exception as error:  # noqa: BLE001 - it is raised in every request that waits
                 answers = [error] * len(taken)
+            self._company = min(MAX_BATCH, len(taken) + len(self._waiting))
             for (_, future), answer in zip(taken, answers, strict=True):
                 if not future.cancelled():
                     future.set_result(answer)
+
+    async def _gather(self) -> None:
+        """Those who were just answered may be about to ask again. A lone client never waits."""
+        seen = 0
+        while self._linger and seen < len(self._waiting) < self._company:
+            seen = len(self._waiting)
+            await asyncio.sleep(self._linger)
+
+    async def _call(self, questions: list[Question]) -> Sequence[Answer | Exception]:
+        if self._brief:
+            return self._answer(questions)
+        return await sync_to_thread(self._answer, questions)

@@ -59,7 +59,7 @@ def observed(app: ASGIApp) -> ASGIApp:
 
         async def sending(message: Message) -> None:
             if message["type"] == "http.response.start":
-                _record(scope, message["status"], time.perf_counter() - start)
+                note(scope, scope["path_template"], message["status"], time.perf_counter() - start)
             await send(message)
 
         await app(scope, receive, sending)
@@ -67,9 +67,9 @@ def observed(app: ASGIApp) -> ASGIApp:
     return observing
 
 
-def _record(scope: Any, status: int, seconds: float) -> None:
+def note(scope: Any, route: str, status: int, seconds: float) -> None:
     # Labelled by the route's template: a label that callers choose would grow without bound.
-    _series(scope["method"], scope["path_template"], status).observe(seconds)
+    _series(scope["method"], route, status).observe(seconds)
     if log.isEnabledFor(logging.INFO):
         caller = scope["state"].get("caller")
         request = {"method": scope["method"], "path": scope["path"], "status": status}

@@ -76,9 +76,10 @@ class Site:
     strangers: Recent = field(default_factory=lambda: Recent(_HOUR))
 
     def __post_init__(self) -> None:
-        self.holders = Batcher(partial(together.callers, self.instance))
-        self.records = Batcher(partial(together.records, self.instance))
-        self.publishes = Batcher(partial(together.publishes, self.instance))
+        local = self.instance.storage.database is None  # SQLite's readers wait for no writer.
+        self.holders = Batcher(partial(together.callers, self.instance), brief=local)
+        self.records = Batcher(partial(together.records, self.instance), brief=local)
+        self.publishes = Batcher(partial(together.publishes, self.instance), linger=0.001)
 
     @cached_property
     def sessions(self) -> Sessions:

@@ -236,7 +236,14 @@ def running(process, url):
 
 
 def main():
-    everything = ["catalogue", "http", "pages", "audit", "scaling", "verify"]
+    everything = [
+        "verify",
+        "pages",
+        "audit",
+        "catalogue",
+        "scaling",
+        "http",
+    ]  # `http` adds records.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "measures", nargs="*", default=everything, help=f"build, {', '.join(everything)}"

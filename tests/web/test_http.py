@@ -171,3 +171,29 @@ def test_schemathesis_finds_no_server_error(lab, url, tmp_path):
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr
     assert "nresolvable" not in done.stdout, done.stdout[-4000:]
     assert int(re.search(r"([0-9]+) generated", done.stdout)[1]) > 100
+
+
+def test_the_short_cut_to_a_record_gives_what_its_route_gives(lab):
+    path = f"/api/v1/records/{examples.OPERATION.digest}"
+    with servers.serving(lab.instance) as url, httpx.Client(base_url=url, trust_env=False) as web:
+        short, routed = web.get(path), web.get(path, headers={"If-None-Match": '"other"'})
+        refused = web.get(path, headers={"Authorization": "Bearer unknown"})
+        assert (refused.status_code, web.get(path[:-1]).status_code) == (401, 404)
+        assert web.post(path).status_code == 405
+        assert 'route="/api/v1/records/{digest}",status="200"' in web.get("/metrics").text
+    for reply in (short, routed):
+        del reply.headers["date"]
+    assert (short.content, short.headers) == (examples.OPERATION.identity_bytes, routed.headers)
+    with servers.serving(lab.instance, closed=True) as url:
+        assert httpx.get(url + path, trust_env=False).status_code == 401
+
+
+def test_a_client_that_hangs_up_is_not_logged_as_a_failure(lab, caplog):
+    caplog.set_level("INFO", "kledger")
+    head = "POST /api/v1/records HTTP/1.1\r\nHost: ledger.test\r\nContent-Length: 9\r\n"
+    head += f"Authorization: Bearer {servers.token(lab.instance, 'author', 'publish')}\r\n\r\n{{"
+    with servers.serving(lab.instance) as url:
+        with socket.create_connection(("127.0.0.1", httpx.URL(url).port)) as client:
+            client.sendall(head.encode())
+        servers.until(lambda: caplog.records)
+    assert [record.levelname for record in caplog.records if record.name == "kledger"] == ["INFO"]
