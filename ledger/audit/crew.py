@@ -10,12 +10,11 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 from ledger import collector
-from ledger.core.errors import LedgerError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -25,6 +24,7 @@ WORTHWHILE_ENTRIES = 20_000
 TILES_PER_JOB = 4
 
 _HELPERS = 2
+_SAFE_PATH = "PYTHONSAFEPATH"
 _AHEAD = 4 * _HELPERS
 
 
@@ -47,28 +47,29 @@ def helped(
 
 @contextmanager
 def _pool() -> Iterator[ProcessPoolExecutor | None]:
-    # Not forked: a child would inherit open databases and connections.
-    try:
-        pool = ProcessPoolExecutor(_HELPERS, multiprocessing.get_context("spawn"), _enlist)
-    except OSError:  # Some containers have no shared semaphores.
-        yield None
-        return
-    try:
+    with ExitStack() as stack:
+        # Or a helper would import from the current folder, which may be the export under audit.
+        before = os.environ.get(_SAFE_PATH, "")
+        os.environ[_SAFE_PATH] = "1"
+        stack.callback(os.environ.update, {_SAFE_PATH: before})
+        pool = None
+        with suppress(Exception):  # Some systems have no shared semaphores.
+            # Not forked: a child would inherit open databases and connections.
+            pool = ProcessPoolExecutor(_HELPERS, multiprocessing.get_context("spawn"), _enlist)
+            stack.callback(pool.shutdown, cancel_futures=True)
         yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _begin(
     pool: ProcessPoolExecutor | None, work: Callable[[Job], Result], job: Job
 ) -> Future[Result] | None:
-    with suppress(BrokenExecutor, OSError):
+    with suppress(Exception):
         return pool.submit(work, job) if pool else None
     return None
 
 
 def _ended(job: Job, future: Future[Result] | None) -> tuple[Job, Result | None]:
-    with suppress(BrokenExecutor, LedgerError):
+    with suppress(Exception):
         return job, future.result() if future else None
     return job, None
 

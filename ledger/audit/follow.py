@@ -8,8 +8,7 @@ from ledger.audit.source import Source
 from ledger.core import cosignature, tilepaths
 from ledger.core.canonical import Json
 from ledger.core.checkpoint import Checkpoint
-from ledger.core.errors import CouldNotCheck, Invalid, located
-from ledger.core.tilepaths import Span
+from ledger.core.errors import CouldNotCheck, Invalid, LedgerError, located
 from ledger.records import entry
 from ledger.records.batch import MAX_BLOB_BYTES
 from ledger.records.manifest import MAX_MANIFEST_BYTES
@@ -65,6 +64,7 @@ class _Follower:
     def __init__(self, tx: Transaction, source: Source, advance: Advance) -> None:
         self._tx, self._source, self._advance = tx, source, advance
         self._start = tx.log.size()
+        self._cut_short: LedgerError | None = None
         self._withheld: list[tuple[int, str]] = []
         # In this order, the newest checkpoint cannot be older than the witnessed one.
         self._cosigned = source.witnessed()
@@ -137,20 +137,29 @@ class _Follower:
         raise Caught([problem], [known, self._signed])
 
     def _copy(self, tree: Tree) -> None:
-        spans = chunks(tilepaths.spans(self._stated.size, self._start), crew.TILES_PER_JOB)
-        stretches = (self._fetch(tree, some) for some in spans)
         new = self._stated.size - self._start
-        for stretch, passed in crew.helped(_Stretch.check_records, stretches, new):
+        for stretch, passed in crew.helped(_Stretch.check_records, self._stretches(tree), new):
             self._store(stretch, passed or {})
             if stretch.start == 0:
                 replay.afresh(self._tx)  # With the wrong root key, stop before the long part.
             self._advance(len(stretch.entries))
+        if self._cut_short:
+            raise self._cut_short
 
-    def _fetch(self, tree: Tree, spans: Sequence[Span]) -> _Stretch:
-        held = max(0, self._start - spans[0].start)
-        entries = [encoded for span in spans for encoded in tree.entries(span)]
-        inline = [data for span in spans for data in self._source.bodies(span)]
-        return _Stretch(spans[0].start + held, entries[held:], inline[held:])
+    def _stretches(self, tree: Tree) -> Iterator[_Stretch]:
+        for tiles in chunks(self._tiles(tree), crew.TILES_PER_JOB):
+            entries = [encoded for tile in tiles for encoded in tile.entries]
+            yield _Stretch(tiles[0].start, entries, [data for t in tiles for data in t.inline])
+
+    def _tiles(self, tree: Tree) -> Iterator[_Stretch]:
+        """These are fetched ahead. A file that is withheld must not hide a lie before it."""
+        try:
+            for span in tilepaths.spans(self._stated.size, self._start):
+                held = max(0, self._start - span.start)
+                entries, inline = tree.entries(span), self._source.bodies(span)
+                yield _Stretch(span.start + held, entries[held:], inline[held:])
+        except LedgerError as error:
+            self._cut_short = error
 
     def _store(self, stretch: _Stretch, passed: Mapping[int, replay.Checked]) -> None:
         start, entries, inline = stretch

@@ -5,6 +5,7 @@ Every digest and comparison key is worked out again, and its trust columns are i
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from sys import intern
 from typing import Any
 
 from ledger.core import strictjson
@@ -40,7 +41,10 @@ def read(snapshots: Sequence[Snapshot], _: Holdings) -> Iterator[Row | Skipped]:
 
 
 class _Export:
-    """What rows need to know of other rows. A first pass gathers it."""
+    """What rows need to know of other rows. A first pass gathers it.
+
+    It grows with the export, so texts that repeat are interned.
+    """
 
     def __init__(self, snapshots: Sequence[Snapshot]) -> None:
         self._snapshots = snapshots
@@ -61,7 +65,7 @@ class _Export:
                 self._aliases[row["operationId"]].append(row["alias"])
             elif table == "benchmark_runs":
                 self._source_ids |= dict.fromkeys(
-                    (row["id"], row["implementationId"]), row["sourceId"]
+                    (row["id"], row["implementationId"]), intern(row["sourceId"])
                 )
         except (KeyError, TypeError, AttributeError) as error:
             raise Invalid(
@@ -84,7 +88,10 @@ class _Export:
         kinds, column = _TABLES[table]
         held = _parse(row["manifest"], kinds, row[column] if column else None)
         if table == "workloads":
-            self._workloads[held.digest] = held.operation, comparison.correctness_key(held)
+            self._workloads[held.digest] = (
+                intern(held.operation),
+                intern(comparison.correctness_key(held)),
+            )
         return self._named(held, row)
 
     def _run(self, row: Json) -> list[Record]:

@@ -1,6 +1,7 @@
 """Publishing rows, and counting what became of each. A dry run takes the same steps."""
 
 from collections.abc import Sequence
+from sys import intern
 
 from ledger.backend import Backend
 from ledger.core import strictjson
@@ -91,8 +92,9 @@ class Carrier:
                 self._counted.add(digest)
                 self._report["present" if digest in self._kinds else "added"] += 1
             if digest not in self._kinds:
-                self._kinds[digest] = record.manifest.kind
-                self._new_sources[digest] = slug = row.source["slug"]
+                self._kinds[digest], slug = intern(record.manifest.kind), row.source["slug"]
+                if self._dry_run:  # Otherwise the ledger will say.
+                    self._new_sources[digest] = slug
                 credit = sha256(self._archive.provenance(row))
                 new.append(Record(record.manifest, record.aliases, record.project, slug, credit))
         self._report["rows"]["added" if new else "present"] += 1

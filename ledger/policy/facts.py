@@ -16,12 +16,9 @@ from ledger.records.trust import Trust
 MAX_DOCUMENT_BYTES = 1 << 20
 
 
-def as_logged(logged: Logged) -> Manifest:
-    """A record's manifest, before any amendment."""
-    held = Manifest.stored(logged.body or b"")
-    if held.digest != logged.digest:
-        raise CouldNotCheck(f"the stored manifest of {logged.digest} is damaged")
-    return held
+def check_intact(digest: str, found: str) -> None:
+    if found != digest:
+        raise CouldNotCheck(f"the stored manifest of {digest} is damaged")
 
 
 class Facts:
@@ -50,7 +47,8 @@ class Facts:
     def _read(self, digest: str) -> Manifest | None:
         if (logged := self.log.find("record", digest)) is None:
             return None
-        held = as_logged(logged)
+        held = Manifest.stored(logged.body or b"")
+        check_intact(digest, held.digest)
         if metadata := self.authority.metadata.get(digest):
             held = Manifest(held.value | {"metadata": metadata})
         self._manifests[digest] = held

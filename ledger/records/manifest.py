@@ -150,6 +150,11 @@ class Manifest:
         )
 
 
+def identity_in(body: bytes) -> bytes:
+    """Cut the metadata out of a canonical manifest. Only the result's hash says if it was one."""
+    return body[: body.find(b',"metadata":')] + body[body.find(_SPEC) :]
+
+
 def parse(value: Any, *, logged: bool = False) -> Manifest:
     """Check and normalise a manifest. The argument is left as it was.
 

@@ -6,8 +6,8 @@ from ledger.backend import MAX_PAGE, checked_digest
 from ledger.core.canonical import Json, sha256
 from ledger.core.errors import Forbidden, Gone, Invalid, NotFound
 from ledger.core.keys import PublicKey
-from ledger.policy.facts import as_logged
-from ledger.records import schema
+from ledger.policy.facts import check_intact
+from ledger.records import manifest, schema
 from ledger.records.batch import Batch, Record
 from ledger.records.entry import ROOT_TOPIC, Logged
 from ledger.records.manifest import IMPLEMENTATION, KINDS, RUN
@@ -236,7 +236,10 @@ def _check_only_its_run(batch: Batch) -> None:
 
 
 def identity_bytes(tx: Transaction, digest: str) -> bytes:
-    return as_logged(tx.facts.entry(checked_digest(digest))).identity_bytes
+    """Nothing is parsed, so that even a large record costs a server's event loop little."""
+    data = manifest.identity_in(tx.facts.entry(checked_digest(digest)).body or b"")
+    check_intact(digest, sha256(data))
+    return data
 
 
 def hashed_bytes(tx: Transaction, digest: str) -> bytes:

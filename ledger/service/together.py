@@ -19,7 +19,8 @@ T = TypeVar("T")
 def records(instance: Instance, digests: Sequence[str]) -> list[bytes | Exception]:
     with instance.read() as tx:
         tx.log.preload(digests)
-        return [_attempt(identity_bytes, tx, digest) for digest in digests]
+        known = {digest: _attempt(identity_bytes, tx, digest) for digest in set(digests)}
+    return [known[digest] for digest in digests]
 
 
 def callers(instance: Instance, tokens: Sequence[str]) -> list[Caller | Exception]:

@@ -8,12 +8,16 @@ from sqlalchemy import Connection
 from ledger.store import sql
 from ledger.store.lookup import topic_key
 
-_MATCHING = {
-    "sqlite": "SELECT rowid FROM words_fts WHERE words_fts MATCH ? AND rowid < ? "
-    "ORDER BY rowid DESC LIMIT ?",
-    "postgresql": "SELECT position FROM words WHERE array_to_tsvector(string_to_array(words, ' ')) "
-    "@@ CAST(? AS tsquery) AND position < ? ORDER BY position DESC LIMIT ?",
-}
+_FTS5 = "SELECT rowid FROM words_fts WHERE words_fts MATCH ? AND rowid < ? ORDER BY 1 DESC LIMIT ?"
+_MATCHES = "array_to_tsvector(string_to_array(words, ' ')) @@ CAST(? AS tsquery)"
+_AMONG_RECENT = (
+    "SELECT position FROM (SELECT * FROM words WHERE position < ? ORDER BY position DESC "
+    f"LIMIT 1000) recent WHERE {_MATCHES} ORDER BY position DESC LIMIT ?"
+)
+_AMONG_ALL = (
+    f"WITH found AS MATERIALIZED (SELECT position FROM words WHERE {_MATCHES}) "
+    "SELECT position FROM found WHERE position < ? ORDER BY position DESC LIMIT ?"
+)
 # How each full-text index spells a word, a prefix, "or" and "and".
 _SYNTAX = {"sqlite": ('"{}"', '"{}"*', " OR ", " AND "), "postgresql": ("'{}'", "'{}':*", "|", "&")}
 _MAX_COMPLETIONS = 24
@@ -53,7 +57,7 @@ class Catalogue:
             whole = self._completions(stem) if star else [stem]
             parts.append(either.join(map(word.format, whole)) or prefix.format(stem))
         query = both.join(f"({part})" for part in parts)
-        found = self._column(_MATCHING[dialect], query, _END if before is None else before, limit)
+        found = self._matching(query, _END if before is None else before, limit)
         return self._newest("position IN ?", found, before=None, limit=limit) if found else []
 
     def previous_submission(self, position: int) -> str | None:
@@ -77,6 +81,18 @@ class Catalogue:
 
     def job_counts(self) -> dict[str, int]:
         return dict(sql.fetch(self._connection, "SELECT state, count(*) FROM jobs GROUP BY state"))
+
+    def _matching(self, query: str, before: int, limit: int) -> list[int]:
+        """PostgreSQL's index has no order, so it suits only what few recent records match.
+
+        Left to choose, its planner reads the whole table for words that are common but old.
+        """
+        if self._connection.dialect.name == "sqlite":
+            return self._column(_FTS5, query, before, limit)
+        if len(found := self._column(_AMONG_RECENT, before, query, limit)) == limit:
+            return found
+        sql.run(self._connection, "SET LOCAL enable_seqscan = off")
+        return self._column(_AMONG_ALL, query, before, limit)
 
     def _completions(self, stem: str) -> list[str]:
         """The words that begin so, unless they are many.

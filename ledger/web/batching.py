@@ -10,6 +10,8 @@ Question = TypeVar("Question")
 Answer = TypeVar("Answer")
 
 MAX_BATCH = 256
+MAX_BRIEF_BATCH = 32
+LINGER_S = 0.001
 
 
 class Batcher(Generic[Question, Answer]):
@@ -19,8 +21,7 @@ class Batcher(Generic[Question, Answer]):
     `answer` gives, for each question, its answer or the error to raise for it.
 
     The call runs in a thread, unless it is `brief`: it never waits for a lock or a network, and is
-    over sooner than a thread could be woken. A costly call may `linger` for so many seconds at a
-    time while more questions keep coming.
+    over sooner than a thread could be woken. Any other call waits while questions keep coming.
     """
 
     def __init__(
@@ -28,9 +29,8 @@ class Batcher(Generic[Question, Answer]):
         answer: Callable[[list[Question]], Sequence[Answer | Exception]],
         *,
         brief: bool = False,
-        linger: float = 0,
     ) -> None:
-        self._answer, self._brief, self._linger = answer, brief, linger
+        self._answer, self._brief = answer, brief
         self._company = 0
         self._waiting: list[tuple[Question, asyncio.Future[Answer | Exception]]] = []
         self._worker: asyncio.Task[None] | None = None
@@ -47,7 +47,8 @@ class Batcher(Generic[Question, Answer]):
     async def _work(self) -> None:
         while self._waiting:
             await self._gather()
-            taken, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
+            most = MAX_BRIEF_BATCH if self._brief else MAX_BATCH
+            taken, self._waiting = self._waiting[:most], self._waiting[most:]
             try:
                 answers = await self._call([question for question, _ in taken])
             except Exception as error:  # noqa: BLE001 - it is raised in every request that waits
@@ -56,13 +57,14 @@ class Batcher(Generic[Question, Answer]):
             for (_, future), answer in zip(taken, answers, strict=True):
                 if not future.cancelled():
                     future.set_result(answer)
+            await asyncio.sleep(0)  # A brief call has let nothing else run.
 
     async def _gather(self) -> None:
         """Those who were just answered may be about to ask again. A lone client never waits."""
         seen = 0
-        while self._linger and seen < len(self._waiting) < self._company:
+        while not self._brief and seen < len(self._waiting) < self._company:
             seen = len(self._waiting)
-            await asyncio.sleep(self._linger)
+            await asyncio.sleep(LINGER_S)
 
     async def _call(self, questions: list[Question]) -> Sequence[Answer | Exception]:
         if self._brief:

@@ -79,7 +79,7 @@ class Site:
         local = self.instance.storage.database is None  # SQLite's readers wait for no writer.
         self.holders = Batcher(partial(together.callers, self.instance), brief=local)
         self.records = Batcher(partial(together.records, self.instance), brief=local)
-        self.publishes = Batcher(partial(together.publishes, self.instance), linger=0.001)
+        self.publishes = Batcher(partial(together.publishes, self.instance))
 
     @cached_property
     def sessions(self) -> Sessions:

@@ -3,6 +3,7 @@
 import functools
 import operator
 import os
+import shutil
 
 import pytest
 
@@ -114,3 +115,22 @@ def test_a_helper_that_dies_leaves_its_work_to_the_caller():
     done = list(crew.helped(operator.call, jobs, crew.WORTHWHILE_ENTRIES))
     assert [job for job, _ in done] == jobs
     assert done[1] == (dies, None)
+
+
+def test_a_helper_imports_nothing_from_the_folder_under_audit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
+    (tmp_path / "selectors.py").write_text("open('imported', 'w')")
+    assert list(crew.helped(abs, [-1], crew.WORTHWHILE_ENTRIES)) == [(-1, 1)]
+    assert not (tmp_path / "imported").exists()
+
+
+def test_withholding_a_later_file_does_not_hide_a_lie(lab, export):
+    record = Record(examples.PROJECT)
+    forged = Stamp("liar", "2026-01-01T00:00:00Z").record(record) | {"digest": ABSENT}
+    lab.force(entries=[(forged, record.manifest.body)])
+    lab.add(*(manifest.build(manifest.PROJECT, f"p{n}", {"name": f"{n}"}) for n in range(256)))
+    shutil.rmtree(export() / "log/bodies/001.p")
+    with open_source(str(lab.folder / "site")) as source:
+        (problem,) = report.audit(source, lab.instance.trust)["problems"]
+    assert "does not describe its content" in problem

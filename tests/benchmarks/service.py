@@ -155,11 +155,25 @@ class Bench:
         return float(re.search(r"Requests/sec: *([0-9.]+)", output)[1])
 
     def pages(self):
-        large, small = (self.latencies(size) for size in (self.records, self.records // 10))
-        for name in large:
-            report(f"{name}, 95th percentile", large[name], small[name], "ms")
+        """Both ledgers are asked in turn, so that a change in the machine's speed affects both.
 
-    def latencies(self, size):
+        The first time, what a page needs may have to come from the disk.
+        """
+        sizes = self.records, self.records // 10
+        with contextlib.ExitStack() as stack:
+            folders = [self.ledger(size)[0] for size in sizes]
+            started = (running(*servers.start_server(folder, "--quiet")) for folder in folders)
+            clients = list(map(stack.enter_context, started))
+            for visit in ("first visit", "second visit"):
+                large, small = map(self.paths, sizes)
+                for name in large:
+                    pairs = zip(large[name], small[name], strict=True)
+                    times = [list(map(milliseconds, clients, pair)) for pair in pairs]
+                    # The first request loads templates.
+                    tails = map(percentile_95, zip(*times[1:], strict=True))
+                    report(f"{name}, {visit}, 95th percentile", *tails, "ms")
+
+    def paths(self, size):
         folder, facts = self.ledger(size)
         chance = random.Random(0)
         picks = [
@@ -172,7 +186,7 @@ class Bench:
             "{family} gpu:h100 level:reported",
             "kernel dtype:fp32 {family}",
         ]
-        paths = {
+        return {
             "Run page": [f"/runs/{held[-1].digest}" for held in picks],
             "Operation page": [f"/operations/{held[0].digest}" for held in picks],
             "Search": [
@@ -180,12 +194,10 @@ class Bench:
                 for held in picks
             ],
             "Proof": [f"/api/v1/proofs/{held[-1].digest}" for held in picks],
-            "Run page, cohort of 50,000": [f"/runs/{facts['crowded']}"] * 20,
+            "Run page, cohort of 50,000": [f"/runs/{facts['crowded']}"] * 41,
             "Operation page, cohort of 50,000, after a write": crowded_operation(folder),
-            "Run page, 10,000 notes": [f"/runs/{facts['noted']}"] * 20,
+            "Run page, 10,000 notes": [f"/runs/{facts['noted']}"] * 41,
         }
-        with running(*servers.start_server(folder, "--quiet")) as http:
-            return {name: percentile_95(http, each) for name, each in paths.items()}
 
     def audit(self):
         folder, _ = self.ledger(self.records)
@@ -209,16 +221,17 @@ class Bench:
 def crowded_operation(folder):
     """The server remembers this page until the next write, so make one before each request."""
     with contextlib.closing(Instance.open(folder)) as instance:
-        for _ in range(21):
+        for _ in range(41):
             project = manifest.build(manifest.PROJECT, "idle", {"name": secrets.token_hex()})
             Embedded(instance).publish(Batch([Record(project)]))
             yield "/operations/double"
 
 
-def percentile_95(http, paths):
-    paths = iter(paths)
-    http.get(next(paths))  # Loads its templates.
-    times = [1e3 * http.get(path).raise_for_status().elapsed.total_seconds() for path in paths]
+def milliseconds(http, path):
+    return 1e3 * http.get(path).raise_for_status().elapsed.total_seconds()
+
+
+def percentile_95(times):
     return statistics.quantiles(times, n=20, method="inclusive")[-1]
 
 
@@ -236,6 +249,7 @@ def running(process, url):
 
 
 def main():
+    # `http` comes last, since it adds records.
     everything = [
         "verify",
         "pages",
@@ -243,7 +257,7 @@ def main():
         "catalogue",
         "scaling",
         "http",
-    ]  # `http` adds records.
+    ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "measures", nargs="*", default=everything, help=f"build, {', '.join(everything)}"

@@ -95,8 +95,9 @@ def test_an_edited_claim_is_not_shown(lab, claim):
     with pytest.raises(CouldNotCheck, match="damaged in the database"):
         lab.level(claim)
     edit(lab, replacing("entry", sha256(old), sha256(old.replace(b":50000", b":99999"))))
-    with pytest.raises(CouldNotCheck, match="stored manifest"):
-        lab.level(claim)
+    for read in (lab.level, lab.backend.record):
+        with pytest.raises(CouldNotCheck, match="stored manifest"):
+            read(claim)
 
 
 def test_a_misfiled_entry_is_not_used(lab, claim):
