@@ -11,7 +11,7 @@ from ledger.audit.source import Source
 from ledger.core.canonical import Json
 from ledger.core.errors import Invalid
 from ledger.records.trust import Trust
-from ledger.service import indexer, replay, root
+from ledger.service import founding, indexer, replay
 from ledger.service.instance import SETTINGS, Instance, Transaction
 from ledger.store.storage import Storage
 
@@ -59,7 +59,7 @@ def _begin(folder: Path, source: Source, trust: Trust, advance: Advance) -> Json
             instance.save_settings()  # From here, a run that is killed can be repeated.
             return _catch_up(instance, source, trust, advance)
     except BaseException:
-        root.abandon(folder)
+        founding.abandon(folder)
         raise
 
 

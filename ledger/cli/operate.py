@@ -14,8 +14,8 @@ from ledger.core.canonical import Json
 from ledger.core.errors import Invalid
 from ledger.records import schema
 from ledger.records.admissions import HarnessOffer, ProblemOffer
+from ledger.service import founding, indexer, root
 from ledger.service import fsck as checker
-from ledger.service import indexer, root
 from ledger.service import move as mover
 from ledger.service.instance import Instance
 from ledger.store.storage import Storage
@@ -110,7 +110,7 @@ def create(
         products = list(
             dict.fromkeys(machine.device(k)["hardware"]["product"] for k in (None, "cpu"))
         )
-    with closing(root.found(where, origin, storage)) as made:
+    with closing(founding.found(where, origin, storage)) as made:
         admitted = _admit(made, offered, with_harness=True)
         result = {"origin": made.trust.origin, "folder": str(where), "admitted": admitted}
         if operator is None:

@@ -1,11 +1,7 @@
-"""What the root key says: founding a ledger, grants, and admissions of problems and harnesses."""
+"""What the root key says: grants, revocations, and admissions of problems and harnesses."""
 
-import secrets
-import shutil
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
-from ledger import keyfiles
 from ledger.core.canonical import Json, canonical, digest_of, sha256
 from ledger.core.errors import Invalid
 from ledger.core.keys import PublicKey
@@ -15,48 +11,10 @@ from ledger.records.admissions import HarnessOffer, ProblemOffer
 from ledger.records.batch import Batch, Record
 from ledger.records.entry import Logged
 from ledger.records.kernel import file_list
-from ledger.records.trust import Trust
 from ledger.service import airgap
 from ledger.service.access import OPERATOR
-from ledger.service.instance import SETTINGS, Instance, Transaction
+from ledger.service.instance import Instance, Transaction
 from ledger.service.publish import publish
-from ledger.store.storage import Storage
-
-
-def found(folder: Path, origin: str | None = None, storage: Storage | None = None) -> Instance:
-    """Make a new ledger. Its settings are written last, so half a ledger never opens."""
-    origin = origin or f"kernel-ledger/{secrets.token_hex(8)}"
-    schema.validate(origin, "common#/$defs/origin")
-    if (folder / SETTINGS).exists():
-        raise Invalid(f"there is already a ledger in {folder}")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise Invalid(f"{folder} is not an empty folder")
-    # Of two commands that race to found a ledger, only one can create the root key.
-    root = keyfiles.create(keyfiles.in_ledger(folder, "root"))
-    try:
-        log = keyfiles.create(keyfiles.in_ledger(folder, "log"))
-        instance = Instance(folder, Trust(origin, log.public, root.public), storage or Storage())
-        _begin_log(instance)
-    except BaseException:
-        abandon(folder)
-        raise
-    instance.save_settings()
-    return instance
-
-
-def abandon(folder: Path) -> None:
-    """Empty a folder in which a ledger was being made, and which was empty before."""
-    for made in folder.iterdir():
-        shutil.rmtree(made) if made.is_dir() else made.unlink()
-
-
-def _begin_log(instance: Instance) -> None:
-    registrar = keyfiles.create(keyfiles.in_ledger(instance.folder, "registrar")).public
-    instance.database.migrate()
-    with instance.write() as tx:
-        if tx.log.size():
-            raise Invalid("that database already holds a ledger")
-        say(instance, tx, "registrar", key_subject(registrar), {"key": str(registrar)})
 
 
 def say(instance: Instance, tx: Transaction, kind: str, subject: str, fields: Json) -> str:

@@ -25,7 +25,7 @@ import httpx
 import ledger
 from ledger.records import manifest
 from ledger.records.batch import Batch, Record
-from ledger.service import root
+from ledger.service import founding
 from ledger.service.embedded import Embedded
 from ledger.service.instance import Instance
 from ledger.store.storage import Storage
@@ -83,7 +83,7 @@ class Bench:
 
     def empty(self):
         folder = Path(tempfile.mkdtemp(dir=self.work)) / "ledger"
-        root.found(folder, storage=self.storage()).close()
+        founding.found(folder, storage=self.storage()).close()
         return folder
 
     def ledger(self, size):

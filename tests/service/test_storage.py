@@ -9,7 +9,7 @@ import ledger
 from ledger import files, keyfiles
 from ledger.core.canonical import sha256
 from ledger.core.errors import CouldNotCheck, Invalid, NotFound
-from ledger.service import root
+from ledger.service import founding
 from ledger.store import database, tables
 from ledger.store.lookup import digest_key, topic_key
 from tests.support import examples
@@ -201,9 +201,9 @@ def test_opening_never_creates_and_creating_never_overwrites(lab, tmp_path):
         ledger.connect(tmp_path / "absent")
     assert not (tmp_path / "absent").exists()
     with pytest.raises(Invalid, match="already a ledger"):
-        root.found(lab.path)
+        founding.found(lab.path)
     with pytest.raises(Invalid, match="not an empty folder"):
-        root.found(tmp_path)
+        founding.found(tmp_path)
     with pytest.raises(Invalid, match="already there"):
         keyfiles.create(keyfiles.in_ledger(lab.path, "root"))
 

@@ -19,7 +19,7 @@ from ledger.records.batch import Batch, Record
 from ledger.records.entry import Stamp
 from ledger.records.kernel import file_list
 from ledger.records.quantities import timestamp
-from ledger.service import fsck, root
+from ledger.service import founding, fsck, root
 from ledger.service.access import OPERATOR, Caller
 from ledger.service.embedded import Embedded, EmbeddedAttestor
 from tests.support import examples
@@ -39,7 +39,7 @@ class Lab:
         self.folder = folder
         self.path = folder / "ledger"
         self.origin = origin
-        self.instance = root.found(self.path, origin, storage)
+        self.instance = founding.found(self.path, origin, storage)
         root.admit(self.instance, [PROBLEM], HARNESS)
         self.backend = Embedded(self.instance)
         self.ledger = Ledger(self.backend)
