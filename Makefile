@@ -10,9 +10,10 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
-# The storage tests again, on PostgreSQL and S3 servers that they start themselves.
+# The storage tests again, on PostgreSQL and S3 servers that they start themselves. Those
+# that run on both a folder and a URL ask the same of the store, so once is enough.
 test-servers: $(VENV)/.installed
-	$(BIN)/pytest -q -n 2 --servers tests/service tests/fleet
+	$(BIN)/pytest -q -n 2 --servers tests/service tests/fleet -k 'not url'
 
 # The built wheel, in a new environment outside the checkout. Downloads its dependencies.
 test-wheel: $(VENV)/.installed
@@ -29,5 +30,5 @@ lint: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[attestor,dev,postgres,s3]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[attestor,dev,postgres,s3]'
 	touch $@
