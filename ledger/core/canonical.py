@@ -30,7 +30,7 @@ _BEYOND_16_BITS = re.compile(rb"[\xf0-\xf4]")
 def canonical(value: object) -> bytes:
     """Return the RFC 8785 form of a JSON value.
 
-    orjson is fifty times as fast as rfc8785, and gives the same bytes except in the cases below.
+    orjson is much faster than rfc8785, and gives the same bytes except in the cases below.
     """
     try:
         encoded = orjson.dumps(value, option=_OPTIONS)

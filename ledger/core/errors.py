@@ -48,7 +48,7 @@ class TooFast(Unavailable):
 class located:
     """Put a place, such as a file name, in front of any error raised inside.
 
-    A class, since it surrounds every row of an import and a generator costs four times as much.
+    A class, since it surrounds every row of an import and a generator costs more.
     """
 
     def __init__(self, place: object) -> None:

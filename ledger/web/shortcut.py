@@ -1,6 +1,6 @@
 """Answering the commonest request before it is routed: an anonymous fetch of a record.
 
-Routing, guards and response objects cost three times as much as the lookup. Any request that is not
+Routing, guards and response objects cost more than the lookup. Any request that is not
 exactly that, and any that fails, takes the ordinary route, which gives the same reply.
 """
 
