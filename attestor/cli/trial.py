@@ -5,15 +5,15 @@ from pathlib import Path
 import click
 
 from attestor import hardware, problems
-from attestor.cli.describe import offer
 from attestor.cli.options import sandbox_option
 from attestor.contract import DeviceKind, Task
 from attestor.harness import Harness, diagnose
 from attestor.signing import raw_samples
-from ledger import files, machine
+from ledger import files
 from ledger.cli import display, options, shell
 from ledger.core.errors import Invalid
 from ledger.importers import kernels
+from ledger.policy.authority import case_number
 from ledger.records import samples
 
 _LOG_LINES_SHOWN = 20
@@ -85,5 +85,5 @@ def _task(path: Path, name: str | None, case: int | None) -> Task:
     if name is None:
         raise Invalid(f"{path}: it names no shipped problem, so give one with --problem")
     problem = problems.find(name)
-    machine.problem(offer(problem)).case(case)  # Refuses a case that the problem lacks.
-    return Task(problem, problem.ranked_case if case is None else case, kernel)
+    number = case_number(problem.name, len(problem.cases), problem.ranked_case, case)
+    return Task(problem, number, kernel)

@@ -55,9 +55,7 @@ class Problem:
 
     def case(self, number: int | None) -> str:
         """A benchmark case's digest; by default the ranked one's."""
-        if number is not None and not 0 <= number < len(self.cases):
-            raise Invalid(f"{self.name} has cases 0 to {len(self.cases) - 1}, and no case {number}")
-        return self.cases[self.ranked_case if number is None else number]
+        return self.cases[case_number(self.name, len(self.cases), self.ranked_case, number)]
 
     def workload(self, number: int | None) -> str:
         """What a claim names: one case, or else the suite, as the boards do."""
@@ -65,6 +63,13 @@ class Problem:
 
     def covers(self, workload: str) -> bool:
         return workload == self.suite or workload in self.cases
+
+
+def case_number(problem: str, count: int, ranked: int, asked: int | None) -> int:
+    """The case that was asked for, or else the ranked one."""
+    if asked is not None and not 0 <= asked < count:
+        raise Invalid(f"{problem} has cases 0 to {count - 1}, and no case {asked}")
+    return ranked if asked is None else asked
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ def check_records(
 
 def judge(tx: Transaction, start: int) -> Iterator[str]:
     """The problems of the copied entries from `start` on, as publishing would have found them."""
-    for again, before in audit.repeats(tx.log.connection, start, tx.log.size()):
+    for again, before in audit.repeats(tx.log.connection, start):
         yield f"entry {again}: it logs again what entry {before} logged"
     for first in range(start, tx.log.size(), CHUNK):
         if topics := audit.topics_needing_authority(tx.log.connection, first, first + CHUNK):

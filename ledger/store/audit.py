@@ -30,16 +30,15 @@ def topics_needing_authority(connection: Connection, start: int, end: int) -> se
     return {topic for (topic,) in sql.fetch(connection, query, start, end)}
 
 
-def repeats(connection: Connection, start: int, end: int) -> list[tuple[int, int]]:
-    """Each record, blob or statement in a range that was logged before, and where."""
+def repeats(connection: Connection, start: int) -> list[tuple[int, int]]:
+    """Each record, blob or statement from `start` on that was logged before, and where."""
     query = (
         "SELECT later.position, earlier.position FROM filings later JOIN filings earlier "
         "ON earlier.digest_key = later.digest_key AND earlier.position < later.position "
-        "WHERE later.position >= ? AND later.position < ? "
-        "AND later.type IN ('record', 'blob', 'statement') "
+        "WHERE later.position >= ? AND later.type IN ('record', 'blob', 'statement') "
         "AND earlier.digest = later.digest AND earlier.type = later.type"
     )
-    return sql.fetch(connection, query, start, end)
+    return sql.fetch(connection, query, start)
 
 
 def listed_levels(connection: Connection, start: int, end: int) -> dict[str, str]:
