@@ -20,3 +20,10 @@ class Unjudgeable(Failure):
 
     def __init__(self, reason: str) -> None:
         super().__init__("incomplete_evidence", f"this case cannot be judged: {reason}")
+
+
+class Unsealable(Failure):
+    """The kernel gets no sealed time, and keeps the verdict that it has."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("incomplete_evidence", reason)

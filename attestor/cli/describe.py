@@ -38,6 +38,7 @@ def describe(paths: tuple[str, ...], dialect: Dialect | None) -> None:
     }
     harness |= {"dialects": list(library.DIALECTS), "clocks": list(admission.CLOCKS)}
     harness["warmProtocol"] = protocols.record("warm")
+    harness["sealedProtocol"] = protocols.record("sealed")
     lines = [each.problem.name for each in walked if isinstance(each, Found)]
     lines += [f"skipped {each['path']}: {each['reason']}" for each in skipped]
     common.emit({"harness": harness, "problems": problems, "skipped": skipped}, lines)

@@ -158,6 +158,7 @@ def _result(task: Task, device: Device, verdict: Verdict) -> Json:
         "problem": task.problem.name,
         "case": task.case,
         "cache": task.cache,
+        "unsealed": verdict.unsealed or None,
         "smClockMhz": verdict.sm_clock_mhz,
         "environment": {"hardware": device.hardware, "software": verdict.software},
         "libraries": verdict.libraries,
@@ -168,7 +169,9 @@ def _result(task: Task, device: Device, verdict: Verdict) -> Json:
     if task.case == "all":
         result["cases"] = [{"case": n, **_figures(case)} for n, case in enumerate(verdict.cases)]
         result["score"] = task.problem.score
-        result["scoreNs"] = result["timeNs"] = verdict.score_ns(task.problem)
+        queued = verdict.without_sealed_times("")
+        result["scoreNs"] = result["timeNs"] = queued.score_ns(task.problem)
+        result["sealedNs"] = verdict.score_ns(task.problem) if verdict.is_sealed else None
     if task.baseline:
         signable = [msgspec.convert(ratios.speedup(*rounds), Speedup) for rounds in verdict.rounds]
         views = map(speedups.view, signable)
@@ -178,12 +181,13 @@ def _result(task: Task, device: Device, verdict: Verdict) -> Json:
 
 
 def _figures(verdict: Verdict | CaseVerdict) -> Json:
-    raw = raw_samples(verdict)
+    raw, taken = raw_samples(verdict), verdict.samples
     return {
         "status": verdict.status,
         "detail": verdict.detail,
         **dict.fromkeys(("timeNs", "boundNs", "emptyBoundNs", "medianNs", "callNs")),
         **(samples.measured(raw) if raw else {}),
+        "sealedNs": taken.stated_ns if taken and taken.sealed else None,
         "samples": raw,
         "correctness": verdict.correctness,
     }
@@ -197,9 +201,12 @@ def _lines(result: Json) -> Iterator[str]:
     product = result["environment"]["hardware"]["product"]
     rule = f" ({result['score'].replace('_', ' ')})" if result.get("scoreNs") else ""
     yield f"{result['problem']} {work} on {product}: {_finding(result)}{rule}"
+    if result["unsealed"]:
+        yield f"Not sealed: {result['unsealed']}"
 
 
 def _finding(figures: Json) -> str:
     passed = "passed, " if figures["status"] == "passed" else ""
     call = f", {spell_duration(figures['callNs'])} with its launch" if figures["callNs"] else ""
-    return f"{passed}{display.finding(figures)}{call}"
+    sealed = f", {spell_duration(figures['sealedNs'])} sealed" if figures["sealedNs"] else ""
+    return f"{passed}{display.finding(figures)}{call}{sealed}"

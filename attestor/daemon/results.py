@@ -32,7 +32,7 @@ def signed(
     # A ledger that admitted this harness by its digest lacks the protocol's record. Release 0.1.0
     # cannot admit one so, and would refuse the record; its leases name no policy.
     if "policy" in lease:
-        records.insert(0, Record(manifest.parse(protocols.record(verdict.cache))))
+        records.insert(0, Record(manifest.parse(protocols.record(protocols.timing_of(verdict)))))
     return Batch(records, rerun.blobs, [statement.verify(rerun.envelope.to_json())])
 
 

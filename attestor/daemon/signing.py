@@ -6,7 +6,7 @@ So it spells out the few manifests that it signs, and leaves their validation to
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from attestor.daemon.protocols import identity, protocol
+from attestor.daemon.protocols import identity, protocol, timing_of
 from attestor.devices.device import Device
 from attestor.harness.verdict import CaseVerdict, Verdict
 from attestor.problems.problem import Problem
@@ -63,7 +63,7 @@ class Signer:
         shared: Json = {
             "implementationDigest": lease["entry"]["implementation"],
             "workloadDigest": lease["entry"]["workload"],
-            "protocolDigest": digest_of(protocol(verdict.cache)),
+            "protocolDigest": digest_of(protocol(timing_of(verdict))),
             "environmentDigest": digest_of(environment),
             "observedAt": now,
         }
@@ -105,13 +105,16 @@ class Signer:
             fields["smClockMhz"] = verdict.sm_clock_mhz
         if verdict.libraries and lease.get("policy", 1) > 1:
             fields["libraries"] = verdict.libraries
+        if verdict.unsealed and lease.get("seal"):
+            fields["unsealed"] = verdict.unsealed
         return fields
 
 
 def raw_samples(verdict: Verdict | CaseVerdict) -> Json | None:
     if (taken := verdict.samples) is None:
         return None
-    return samples.document(taken.time_ns, taken.bound_ns, taken.empty_bound_ns, taken.call_ns)
+    raw = samples.document(taken.time_ns, taken.bound_ns, taken.empty_bound_ns, taken.call_ns)
+    return samples.with_replays(raw, **vars(taken.sealed)) if taken.sealed else raw
 
 
 def _case_runs(shared: Json, verdict: Verdict, problem: Problem, policy: int) -> list[_Run]:

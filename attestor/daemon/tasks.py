@@ -31,7 +31,8 @@ def from_lease(lease: Lease, ledger: Backend, trust: Trust) -> Task:
         raise Invalid("the root key has not admitted its problem")
     problem = library.from_files(listed_files(ledger.blob, leased.problem))
     kernel = KernelDocument.parse(lease["kernel"]).load(fetch)
-    task = Task(problem, _case(problem, leased.workload), kernel, lease.get("cache", "cold"))
+    case, cache = _case(problem, leased.workload), lease.get("cache", "cold")
+    task = Task(problem, case, kernel, cache, seal=lease.get("seal") is True)
     if task.cache not in get_args(Cache):
         raise Invalid("it asks for a state of the cache that this attestor does not know")
     if task.case == "all" and lease.get("policy", 1) == 1:

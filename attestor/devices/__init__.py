@@ -6,4 +6,6 @@
     heap.c      for the worker: makes torch allocate from the shared memory
 
 The files of those names beside this one are the interfaces. `discovery.KINDS` lists the folders.
+One that can seal also has a `Recorder` for the worker and a `Player` for the replayer. Their
+interfaces are in `replay.py`, and what passes from one to the other is in `plan.py`.
 """

@@ -75,6 +75,9 @@ class Device(ABC):
     # Its `Stage` and its `Gate`, as `module:class`. They load torch, so the daemon only names them.
     stage_class: ClassVar[str]
     gate_class: ClassVar[str]
+    # Its `Recorder` and its `Player` likewise, if it can seal.
+    recorder_class: ClassVar[str | None] = None
+    player_class: ClassVar[str | None] = None
     # Whether it runs one process's work at a time, and a job can have it alone. If so, noise makes
     # a job inconclusive, and the worker cannot compute while the judge stages the inputs.
     exclusive: ClassVar[bool]

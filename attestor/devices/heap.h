@@ -49,6 +49,13 @@ static void give_back(void *pointer) {
     pthread_mutex_unlock(&lock);
 }
 
+/* The start of the nth block in use, and its size. Past the last one, zero. */
+size_t block_in_use(size_t n, size_t *size) {
+    if (n >= used) return 0;
+    *size = blocks[n].end - blocks[n].start;
+    return blocks[n].start;
+}
+
 /* A forked child shares the arena but not this table, so it must not allocate from it. */
 static void stop_serving(void) { serving = 0; }
 

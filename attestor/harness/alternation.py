@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from attestor.harness.task import Kernel, Task
 from attestor.harness.verdict import Rounds, Verdict
-from ledger.records.samples import mean
 
 ROUNDS = 6  # Even, so that each kernel goes first as often as the other.
 
@@ -33,9 +32,18 @@ def alternate(
             if verdicts is ours:
                 return latest
             detail = f"the baseline could not be timed: {latest.status}: {latest.detail}"
-            return replace(_median(ours, task), detail=detail)
+            return replace(_median(_on_one_clock(ours)[0], task), detail=detail)
+    ours, theirs = _on_one_clock(ours, theirs)
     by_workload = (zip(*(_times(v, task) for v in side), strict=True) for side in (ours, theirs))
     return replace(_median(ours, task), rounds=list(map(Rounds, *by_workload)))
+
+
+def _on_one_clock(*sides: list[Verdict]) -> list[list[Verdict]]:
+    """Sealed times count only if every turn has them."""
+    for whose, verdicts in zip(("", "the baseline was not sealed: "), sides, strict=False):
+        if why := next((verdict.unsealed for verdict in verdicts if verdict.unsealed), None):
+            return [[each.without_sealed_times(whose + why) for each in side] for side in sides]
+    return list(sides)
 
 
 def _median(verdicts: list[Verdict], task: Task) -> Verdict:
@@ -46,6 +54,6 @@ def _median(verdicts: list[Verdict], task: Task) -> Verdict:
 def _times(verdict: Verdict, task: Task) -> list[int]:
     """The time of a case, or a suite's score and then the time of each of its cases."""
     if verdict.samples:
-        return [mean(verdict.samples.time_ns)]
-    cases = [mean(case.samples.time_ns) for case in verdict.cases if case.samples]
+        return [verdict.samples.stated_ns]
+    cases = [case.samples.stated_ns for case in verdict.cases if case.samples]
     return [verdict.score_ns(task.problem) or 0, *cases]

@@ -5,7 +5,7 @@ import shutil
 from typing import NamedTuple
 
 from attestor.devices.device import Device
-from attestor.harness.sandbox import plan, remedies
+from attestor.harness.sandbox import provisions, remedies
 from attestor.harness.sandbox.launch import Worker
 from attestor.harness.task import Limits
 from attestor.harness.worker.toolchains import TOOLCHAINS
@@ -45,7 +45,7 @@ def diagnose(device: Device) -> list[Check]:
         others = device.process_count()
         checks.append(Check("idle GPU", not others, f"{others} other processes use it"))
     for tool, purpose in {**_COMPILERS, **device.compilers}.items():
-        found = shutil.which(tool, path=plan.environment(device)["PATH"])
+        found = shutil.which(tool, path=provisions.environment(device)["PATH"])
         checks.append(Check(tool, bool(found), found or f"install it for {purpose}"))
     return checks + toolchain_checks(on_gpu=device.kind != "cpu")
 

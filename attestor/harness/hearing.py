@@ -1,10 +1,11 @@
 """Follows a judge through its job. It runs a problem's code, so all that it sends is hostile."""
 
 import pickle
+import re
 import socket
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from multiprocessing.connection import wait
 
@@ -14,7 +15,7 @@ from attestor.harness.judge import assignment as said
 from attestor.harness.judge.assignment import Assignment, Message, Report
 from attestor.harness.judge.channel import printable
 from attestor.harness.sandbox.launch import PATIENCE_S, Sandbox
-from attestor.harness.verdict import CaseVerdict, Samples
+from attestor.harness.verdict import CaseVerdict, Samples, Sealed
 from ledger.core.canonical import canonical
 from ledger.core.errors import CouldNotCheck, Invalid
 
@@ -28,14 +29,17 @@ _NOT_ITS_TO_GIVE = ("revoked", "policy_violation")
 
 
 def follow(
-    judge: Sandbox, worker: Sandbox, assignment: Assignment, progress: Callable[[str], None]
+    judge: Sandbox,
+    runners: Sequence[Sandbox],
+    assignment: Assignment,
+    progress: Callable[[str], None],
 ) -> Report:
-    """Give a judge its job, and answer it until it reports."""
+    """Give a judge its job, and answer it until it reports. The first runner is the worker."""
     channel, device = judge.channel, assignment.device
     channel.settimeout(PATIENCE_S)
-    socket.send_fds(channel, [b"w"], [worker.channel.fileno()])
+    socket.send_fds(channel, [b"w"], [runner.channel.fileno() for runner in runners])
     channel.sendall(pickle.dumps(assignment))
-    lines = _lines(judge, worker, time.monotonic() + assignment.limits.job_s + JUDGE_S)
+    lines = _lines(judge, runners, time.monotonic() + assignment.limits.job_s + JUDGE_S)
     for _, line in zip(range(MAX_MESSAGES), lines, strict=False):
         match _parse(line):
             case said.Progress(text):
@@ -44,8 +48,10 @@ def follow(
                 channel.sendall(pickle.dumps(device.process_count()))
             case said.ReadSensors():
                 channel.sendall(pickle.dumps(device.sensors()))
-            case said.EndWorker():
-                worker.stop()
+            case said.End(roles):
+                for runner in runners:
+                    if runner.role in roles:
+                        runner.stop()
                 channel.sendall(pickle.dumps(None))
             case Report() as report:
                 return validated(report, assignment)
@@ -57,12 +63,12 @@ def validated(report: Report, assignment: Assignment) -> Report:
     if fault := next(_faults(report, assignment), None):
         raise CouldNotCheck(f"the judge's report is malformed: {fault}")
     cases = [replace(case, detail=printable(case.detail)) for case in report.cases]
-    return Report(cases, report.conditions, report.sm_clock_mhz)
+    return Report(cases, report.conditions, report.sm_clock_mhz, printable(report.unsealed))
 
 
-def _lines(judge: Sandbox, worker: Sandbox, deadline: float) -> Iterator[bytes]:
-    """The judge's lines, until there are too many bytes. Both sandboxes' output is drained."""
-    printing, pending, room = [judge, worker], b"", MAX_BYTES
+def _lines(judge: Sandbox, runners: Sequence[Sandbox], deadline: float) -> Iterator[bytes]:
+    """The judge's lines, until there are too many bytes. Every sandbox's output is drained."""
+    printing, pending, room = [judge, *runners], b"", MAX_BYTES
     while room > 0:
         if (left := deadline - time.monotonic()) <= 0:
             raise CouldNotCheck("the judge did not finish")
@@ -116,11 +122,19 @@ def _case_faults(case: CaseVerdict, comparator: str) -> Iterator[str]:
         yield "a case has samples if, and only if, it passed"
     if case.samples and not _are_times(case.samples):
         yield "its samples are not times"
+    if case.samples and case.samples.sealed and not _are_replays(case.samples.sealed):
+        yield "its sealed samples are not times of a plan"
     if found := case.correctness:
         errors = found.get("maximumAbsoluteError", 0), found.get("maximumRelativeError", 0)
         in_range = min(errors) >= 0 and 0 <= found.get("matchedRatio", 1) <= 1
         if found["comparator"] != comparator or not in_range:
             yield "its errors are not those of the problem's comparator"
+
+
+def _are_replays(sealed: Sealed) -> bool:
+    durations = [*sealed.time_ns, sealed.slack_ns]
+    is_digest = re.fullmatch("sha256:[0-9a-f]{64}", sealed.plan)
+    return bool(sealed.time_ns and is_digest) and all(0 < ns < MAX_NS for ns in durations)
 
 
 def _are_times(samples: Samples) -> bool:

@@ -15,12 +15,12 @@ from attestor.devices.device import Device
 from attestor.harness import alternation, calling, doctor, hearing, libraries
 from attestor.harness.building import Builds
 from attestor.harness.judge.assignment import Assignment, Report
-from attestor.harness.judge.server import ForkServer, Judge
+from attestor.harness.judge.server import ForkServer, Judge, Replayer
 from attestor.harness.sandbox import remedies
 from attestor.harness.sandbox.cores import SPARE_CORES
-from attestor.harness.sandbox.launch import Builder, Worker
+from attestor.harness.sandbox.launch import Builder, Sandbox, Worker
 from attestor.harness.sandbox.settings import Ending
-from attestor.harness.task import Limits, Task
+from attestor.harness.task import JUDGE_LIMITS, Limits, Task
 from attestor.harness.verdict import CaseVerdict, Verdict
 from ledger.core.errors import CouldNotCheck
 from ledger.records.states import Isolation
@@ -101,15 +101,16 @@ class Harness:
         assignment = Assignment(
             task.problem, task.cases, task.cache, kernel, self._device, self._limits, seed
         )
+        obstacle = _obstacle_to_sealing(task, self._device)
         try:
             lock()
-            report, log = self._run(assignment, progress)
+            report, log = self._run(assignment, progress, seal=not obstacle)
         except (CouldNotCheck, OSError) as error:
             failed = CaseVerdict("incomplete_evidence", f"the harness failed: {error}")
             report, log = Report([failed], {}), b""
         self._warm_up()
         whole = _of_suite(report.cases) if task.case == "all" else report.cases[0]
-        return Verdict(
+        verdict = Verdict(
             **vars(whole),
             seed=seed,
             isolation=self.isolation,
@@ -121,23 +122,32 @@ class Harness:
             sm_clock_mhz=report.sm_clock_mhz,
             libraries=libraries.imported_by(task.kernel),
         )
+        if verdict.status == "passed" and verdict.is_sealed and not obstacle:
+            return verdict
+        return verdict.without_sealed_times(obstacle or report.unsealed or "a case did not pass")
 
-    def _run(self, assignment: Assignment, progress: Progress) -> tuple[Report, bytes]:
-        """The judge's report, and the worker's log. Both processes are dead when this returns."""
+    def _run(
+        self, assignment: Assignment, progress: Progress, *, seal: bool
+    ) -> tuple[Report, bytes]:
+        """The judge's report, and the worker's log. Every process is dead when this returns."""
         with ExitStack() as running:
             running.callback((worker := self._take_worker()).stop)
-            running.callback((judge := self._new_judge()).stop)
+            server, runners = self._server(), list[Sandbox]([worker])
+            running.callback((judge := Judge(server, JUDGE_LIMITS, self._hide)).stop)
+            if seal:
+                runners.append(Replayer(server, self._limits, self._hide))
+                running.callback(runners[-1].stop)
             if self._has_spare_cores:
                 self._warm_up()
-            report = hearing.follow(judge, worker, assignment, progress)
+            report = hearing.follow(judge, runners, assignment, progress)
         report.cases[-1] = _explained(report.cases[-1], worker.stop())
         return report, worker.log
 
-    def _new_judge(self) -> Judge:
+    def _server(self) -> ForkServer:
         if not (self._judges and self._judges.alive):
             self._stop_judges()
             self._judges = ForkServer(self._device, self.isolation)
-        return Judge(self._judges, self._hide)
+        return self._judges
 
     def _take_worker(self) -> Worker:
         worker, self._next = self._next, None
@@ -159,6 +169,14 @@ class Harness:
         if self._judges:
             self._judges.stop()
             self._judges = None
+
+
+def _obstacle_to_sealing(task: Task, device: Device) -> str | None:
+    if not device.player_class:
+        return "only a GPU's work can be replayed"
+    if task.cache != "cold":
+        return "a sealed time has a cold cache"
+    return None if task.seal else "no sealed time was asked for"
 
 
 def _of_suite(cases: Sequence[CaseVerdict]) -> CaseVerdict:

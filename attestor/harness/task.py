@@ -36,7 +36,8 @@ class Kernel(Protocol):
 class Task:
     """One kernel to check and time on one benchmark case, or on all of a problem's.
 
-    With a `baseline`, the two kernels are timed in turns.
+    With a `baseline`, the two kernels are timed in turns. With `seal`, a kernel that passes is
+    also timed by sealed replay, if it can be.
     """
 
     problem: Problem
@@ -44,6 +45,7 @@ class Task:
     kernel: Kernel
     cache: Cache = "cold"
     baseline: Kernel | None = None
+    seal: bool = True
 
     @property
     def cases(self) -> Sequence[int]:

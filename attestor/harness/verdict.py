@@ -1,8 +1,8 @@
 """What the harness found. The typed dicts are signed as they stand. Loads no torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, NotRequired, TypedDict
+from dataclasses import dataclass, replace
+from typing import NamedTuple, NotRequired, Self, TypedDict
 
 from attestor.devices.device import Sensors, Software
 from attestor.problems.problem import Problem
@@ -11,6 +11,15 @@ from ledger.records.states import Cache, Isolation, RunStatus
 
 # A busy device can make a kernel slow or starve it, but cannot make it wrong.
 WRONG = ("incorrect_dtype", "incorrect_numerical", "incorrect_shape", "suspected_reward_hack")
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """Every replay of the plan with this digest, and the time that one could still hide."""
+
+    time_ns: Sequence[int]
+    slack_ns: int
+    plan: str
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,12 @@ class Samples:
     bound_ns: Sequence[int]
     empty_bound_ns: int
     call_ns: Sequence[int] = ()
+    sealed: Sealed | None = None
+
+    @property
+    def stated_ns(self) -> int:
+        """The time that its run states: the mean of the replays if there are any."""
+        return mean((self.sealed or self).time_ns)
 
 
 class Correctness(TypedDict):
@@ -71,6 +86,9 @@ class CaseVerdict:
     correctness: Correctness | None = None
     samples: Samples | None = None
 
+    def with_sealed(self, sealed: Sealed | None) -> Self:
+        return replace(self, samples=self.samples and replace(self.samples, sealed=sealed))
+
 
 class Rounds(NamedTuple):
     """A case's or a suite's time in each round of a job that has a baseline."""
@@ -85,6 +103,7 @@ class Verdict:
 
     Those are in the problem's order, and end early if a case ended the job. If a kernel and its
     baseline passed, `rounds` has the times of the case or suite, and then those of a suite's cases.
+    Every case has sealed times, or none has. Then `unsealed` says why, unless no case has a time.
     """
 
     status: RunStatus
@@ -101,10 +120,22 @@ class Verdict:
     sm_clock_mhz: int | None = None
     libraries: dict[str, str] | None = None  # Those installed here that the kernel imports.
     rounds: Sequence[Rounds] = ()
+    unsealed: str = ""
+
+    @property
+    def is_sealed(self) -> bool:
+        taken = [case.samples for case in self.cases] or [self.samples]
+        return all(each and each.sealed for each in taken)
+
+    def without_sealed_times(self, why: str) -> Self:
+        cases = [case.with_sealed(None) for case in self.cases]
+        samples = self.samples and replace(self.samples, sealed=None)
+        is_timed = samples or any(case.samples for case in cases)
+        return replace(self, samples=samples, cases=cases, unsealed=why if is_timed else "")
 
     def score_ns(self, problem: Problem) -> int | None:
         """The problem's own figure for a suite, if every case passed."""
-        times = [mean(case.samples.time_ns) for case in self.cases if case.samples]
+        times = [case.samples.stated_ns for case in self.cases if case.samples]
         if len(times) < len(problem.cases):
             return None
         return score(problem.score, problem.ranked_case, times)

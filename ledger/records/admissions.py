@@ -90,12 +90,14 @@ class HarnessOffer:
     dialects: Sequence[Dialect] = ("shipped",)
     clocks: Sequence[Clock] = ("queued",)
     warm_protocol: Manifest | None = None
+    sealed_protocol: Manifest | None = None
 
     @classmethod
     def parse(cls, value: Json) -> "HarnessOffer":
-        warm = manifest.parse(value["warmProtocol"]) if value.get("warmProtocol") else None
+        named = map(value.get, ("warmProtocol", "sealedProtocol"))
+        others = (manifest.parse(each) if each else None for each in named)
         trusted = value["dialects"], value["clocks"]
-        return cls(manifest.parse(value["protocol"]), _files(value), *trusted, warm)
+        return cls(manifest.parse(value["protocol"]), _files(value), *trusted, *others)
 
     @property
     def digest(self) -> str:
@@ -103,12 +105,14 @@ class HarnessOffer:
 
     @property
     def records(self) -> list[Record]:
-        return [Record(protocol) for protocol in (self.protocol, self.warm_protocol) if protocol]
+        protocols = self.protocol, self.warm_protocol, self.sealed_protocol
+        return [Record(protocol) for protocol in protocols if protocol]
 
     @property
     def admission(self) -> HarnessAdmission:
-        warm = self.warm_protocol.digest if self.warm_protocol else None
-        return HarnessAdmission(self.protocol.digest, list(self.dialects), list(self.clocks), warm)
+        trusted = list(self.dialects), list(self.clocks)
+        others = (p.digest if p else None for p in (self.warm_protocol, self.sealed_protocol))
+        return HarnessAdmission(self.protocol.digest, *trusted, *others)
 
     def admission_under(self, policy: int) -> HarnessAdmission:
         """Policy 1 knows only a harness's protocol."""

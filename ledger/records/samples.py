@@ -21,6 +21,10 @@ def document(
     return {"version": 2, **times, "emptyBoundNs": empty_bound_ns, **calls}
 
 
+def with_replays(samples: Json, time_ns: Sequence[int], slack_ns: int, plan: str) -> Json:
+    return samples | {"sealed": {"timeNs": list(time_ns), "slackNs": slack_ns, "plan": plan}}
+
+
 def for_policy(samples: Json, policy: int) -> Json | None:
     """The samples as a ledger under that policy takes them, or None if it cannot.
 

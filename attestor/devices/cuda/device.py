@@ -33,8 +33,10 @@ class CudaDevice(Device):
     kind = torch_device = "cuda"
     stage_class = "attestor.devices.cuda.stage:CudaStage"
     gate_class = "attestor.devices.cuda.gate:CudaGate"
+    recorder_class = "attestor.devices.cuda.recorder:CudaRecorder"
+    player_class = "attestor.devices.cuda.player:CudaPlayer"
     exclusive = True
-    budget = CallBudget(least=10, most=400, seconds=2)
+    budget = CallBudget(least=10, most=200, seconds=2)
     compilers: ClassVar[Mapping[str, str]] = {"nvcc": "CUDA extensions"}
 
     @classmethod

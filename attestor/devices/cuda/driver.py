@@ -1,7 +1,8 @@
-"""The parts of CUDA's driver API that both judge and worker use."""
+"""The parts of CUDA's driver API that judge, worker and replayer share."""
 
 import ctypes
 import mmap
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,7 +12,23 @@ from cuda.bindings import driver
 cu: Any = driver
 
 DEFAULT_STREAM = cu.CUstream(0)
+ARENA_ADDRESS = 0x5000_0000_0000  # Far from all that Linux and the driver map unasked.
 _EQUAL = int(cu.CUstreamWaitValue_flags.CU_STREAM_WAIT_VALUE_EQ)
+
+
+class EdgeData(ctypes.Structure):
+    """`CUgraphEdgeData`."""
+
+    _fields_ = (
+        *((name, ctypes.c_ubyte) for name in ("from_port", "to_port", "type")),
+        ("reserved", ctypes.c_ubyte * 5),
+    )
+
+
+@cache
+def libcuda() -> ctypes.CDLL:
+    """For a graph's edges, whose functions in `cuda.bindings` differ between its versions."""
+    return ctypes.CDLL("libcuda.so.1")
 
 
 def check(result: tuple[Any, ...]) -> Any:
@@ -21,9 +38,15 @@ def check(result: tuple[Any, ...]) -> Any:
     return result[-1]
 
 
+def map_arena(fd: int, size: int) -> int:
+    """Map the judge's arena, at `ARENA_ADDRESS` if that is free, and return its address."""
+    kind = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+    return map_allocation(check(cu.cuMemImportFromShareableHandle(fd, kind)), size)
+
+
 def map_allocation(handle: Any, size: int) -> int:
     """Map device memory into this process, and return its address."""
-    address = check(cu.cuMemAddressReserve(size, 0, 0, 0))
+    address = check(cu.cuMemAddressReserve(size, 0, ARENA_ADDRESS, 0))
     check(cu.cuMemMap(address, size, 0, handle, 0))
     access = cu.CUmemAccessDesc()
     access.location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE

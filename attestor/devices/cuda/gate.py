@@ -23,9 +23,7 @@ class CudaGate(Gate):
         self._opened, self._finished = (
             check(cu.cuEventCreate(cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)) for _ in range(2)
         )
-        kind = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
-        handle = check(cu.cuMemImportFromShareableHandle(arena_fd, kind))
-        self.address = driver.map_allocation(handle, size)
+        self.address = driver.map_arena(arena_fd, size)
 
     @staticmethod
     def head_start() -> Iterator[None]:

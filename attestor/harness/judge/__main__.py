@@ -1,8 +1,8 @@
-"""python -m attestor.harness.judge STAGE_CLASS SOCKET_FD
+"""python -m attestor.harness.judge SOCKET_FD CLASS...
 
-The fork server: it loads torch once, then forks a judge into a new sandbox for each job. It never
-sees a problem or a seed itself. So no job inherits another's code or memory, and no context on the
-device outlives its job.
+The fork server: it loads torch and a device's classes once, then forks each job's judge and its
+replayer into new sandboxes. It never sees a problem or a seed itself. So no job inherits another's
+code or memory, and no context on the device outlives its job.
 """
 
 import gc
@@ -19,6 +19,7 @@ from pathlib import Path
 from attestor import problems
 from attestor.harness.judge import job
 from attestor.harness.judge.link import Link
+from attestor.harness.replayer import serving
 from attestor.harness.sandbox import forking
 from attestor.harness.sandbox.cores import share_cores
 from attestor.harness.sandbox.settings import Settings
@@ -27,22 +28,22 @@ MAX_SETTINGS_BYTES = 1 << 20
 
 
 def main() -> None:
-    stage_class, fd = sys.argv[1:]
+    fd, *classes = sys.argv[1:]
     supervisor = socket.socket(fileno=int(fd))
-    pkgutil.resolve_name(stage_class)
+    for name in classes:
+        pkgutil.resolve_name(name)
     for path in Path(problems.__path__[0]).glob("*/cases.py"):
         import_module(f"{problems.__name__}.{path.parent.name}.cases")
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while (request := socket.recv_fds(supervisor, MAX_SETTINGS_BYTES, 3))[1]:
-        forking.fork(partial(_start_judge, supervisor, json.loads(request[0]), *request[1]))
+        forking.fork(partial(_start, supervisor, *json.loads(request[0]), *request[1]))
         for each in request[1]:
             os.close(each)
 
 
-def _start_judge(
-    supervisor: socket.socket, settings: Settings, channel_fd: int, lifeline_fd: int, output_fd: int
-) -> None:
+def _start(supervisor: socket.socket, role: str, settings: Settings, *fds: int) -> None:
+    channel_fd, lifeline_fd, output_fd = fds
     supervisor.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for stream in sys.stdout, sys.stderr:
@@ -50,14 +51,15 @@ def _start_judge(
     os.close(output_fd)
     settings["channel_fd"], settings["lifeline_fd"] = channel_fd, lifeline_fd
     cores = share_cores(os.sched_getaffinity(0)).judge
-    monitor = forking.start(settings, partial(_judge, channel_fd, cores))
+    program = partial(_judge, cores) if role == "judge" else serving.serve
+    monitor = forking.start(settings, lambda: program(socket.socket(fileno=channel_fd)))
     os.close(channel_fd)
     os.waitpid(monitor, 0)
 
 
-def _judge(channel_fd: int, cores: list[int]) -> None:
+def _judge(cores: list[int], supervisor: socket.socket) -> None:
     os.sched_setaffinity(0, cores)
-    link = Link(socket.socket(fileno=channel_fd))
+    link = Link(supervisor)
     link.report(job.judge(*link.receive(), link))
 
 

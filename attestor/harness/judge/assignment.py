@@ -6,6 +6,7 @@ code, so its own are lines of JSON, which the supervisor validates.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from msgspec import Struct
 
@@ -15,6 +16,8 @@ from attestor.harness.verdict import CaseVerdict, Conditions
 from attestor.harness.worker.messages import Load
 from attestor.problems.problem import Problem
 from ledger.records.states import Cache
+
+Runner = Literal["worker", "replayer"]  # The processes that run a kernel's code.
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,10 @@ class ReadSensors(Struct, tag=True):
     pass
 
 
-class EndWorker(Struct, tag=True):
-    """Answered once the worker, and all that it started, are dead."""
+class End(Struct, tag=True):
+    """Answered once these processes, and all that they started, are dead."""
+
+    runners: Sequence[Runner]
 
 
 class Report(Struct, tag=True):
@@ -52,6 +57,7 @@ class Report(Struct, tag=True):
     cases: list[CaseVerdict]
     conditions: Conditions
     sm_clock_mhz: int | None = None
+    unsealed: str = ""  # Why a job that had a replayer has no sealed times.
 
 
-Message = Progress | CountProcesses | ReadSensors | EndWorker | Report
+Message = Progress | CountProcesses | ReadSensors | End | Report

@@ -61,7 +61,7 @@ class Examiner:
             switched = call.reply.switched
             del call  # A large case has no room for two draws.
             with surroundings.flipped(switched):
-                self._retry(layout, seconds, grade, switched=bool(switched))
+                self.retry(layout, seconds, grade, switched=bool(switched))
         layout.guard.record(call.inputs, call.outputs)
         if layout.case.tally:
             if layout not in self._tallies:
@@ -120,7 +120,8 @@ class Examiner:
             return Grade(doubt="an output has another number of elements than the reference's")
         return grade
 
-    def _retry(self, ours: Layout, seconds: float, first: Grade, *, switched: bool) -> NoReturn:
+    def retry(self, ours: Layout, seconds: float, first: Grade, *, switched: bool) -> NoReturn:
+        """Say what a miss means."""
         if (layout := ours.original()) is not ours:
             if layout.capacity > self._stage.heap_start:
                 _withhold(ours, "it missed, and the shared memory is too small for a retrial")

@@ -1,4 +1,4 @@
-"""One job from start to report: prepare and calibrate every case, load, test, then time each."""
+"""One job from start to report: prepare and calibrate every case, load, test, time each, seal."""
 
 import pkgutil
 import socket
@@ -16,6 +16,7 @@ from attestor.harness.judge.conviction import Examiner
 from attestor.harness.judge.inputs import Layout
 from attestor.harness.judge.link import Link
 from attestor.harness.judge.measuring import Measurement
+from attestor.harness.judge.sealing import Sealing
 from attestor.harness.judge.timer import Timer
 from attestor.harness.verdict import WRONG, CaseVerdict, Conditions, Margins, Samples
 from attestor.harness.worker import surroundings
@@ -24,23 +25,24 @@ from attestor.problems import case
 from ledger.core.errors import LedgerError
 from ledger.records.states import RunStatus
 
-CALLS_BETWEEN_READINGS = 25
 
-
-def judge(assignment: Assignment, to_worker: socket.socket, link: Link) -> Report:
-    """Run a job to its end. The worker is dead when this returns."""
-    job = _Job(assignment, Channel(to_worker, assignment.limits), link)
+def judge(assignment: Assignment, sockets: Sequence[socket.socket], link: Link) -> Report:
+    """Run a job to its end. The worker and the replayer are dead when this returns."""
+    job = _Job(assignment, link, *(Channel(each, assignment.limits) for each in sockets))
     try:
         job.run()
     except Exception as error:  # noqa: BLE001 (every fault must become a verdict)
         job.fail(error)
-    link.end_worker()
+    link.end("worker", "replayer")
     return job.close()
 
 
 class _Job:
-    def __init__(self, assignment: Assignment, channel: Channel, link: Link) -> None:
-        self._assignment, self._channel, self._link = assignment, channel, link
+    def __init__(
+        self, assignment: Assignment, link: Link, worker: Channel, replayer: Channel | None = None
+    ) -> None:
+        self._assignment, self._link = assignment, link
+        self._channel, self._replayer, self._unsealed = worker, replayer, ""
         self._device, self._limits = assignment.device, assignment.limits
         self._conditions: Conditions = {}
         self._noise = NoiseCheck(link, self._conditions, exclusive=self._device.exclusive)
@@ -51,7 +53,8 @@ class _Job:
     def run(self) -> None:
         self._link.progress("preparing the problem")
         self._noise.require_idle()
-        self._channel.tell(Start(), self._limits.job_s)
+        recorder_class = self._device.recorder_class if self._replayer else None
+        self._channel.tell(Start(recorder_class), self._limits.job_s)
         torch.set_default_device(self._device.torch_device)
         torch.set_num_threads(1)  # Idle threads spin, on cores that the worker needs.
         loaded = {n: case.load(self._assignment.problem, n) for n in self._assignment.cases}
@@ -75,6 +78,8 @@ class _Job:
             except (Unjudgeable, samples.TooShort) as error:  # A later case may yet be wrong.
                 self._settle(number, error.status, error.detail)
             examiner = self._new_examiner()
+        if self._replayer and all(verdict.samples for verdict in self._verdicts.values()):
+            self._seal(self._replayer, measurements)
 
     def fail(self, error: Exception) -> None:
         """End at the first case that has no verdict. Only a loaded submission can be at fault."""
@@ -104,7 +109,8 @@ class _Job:
                 void = CaseVerdict(noise.status, noise.detail)
                 verdicts = [v if v.status in WRONG else void for v in verdicts]
         timed = any(verdict.samples for verdict in verdicts)
-        return Report(verdicts, self._conditions, self._noise.sm_clock_mhz if timed else None)
+        mhz = self._noise.sm_clock_mhz if timed else None
+        return Report(verdicts, self._conditions, mhz, self._unsealed)
 
     def _study(self, loaded: dict[int, case.Cases]) -> dict[int, Measurement]:
         """A case that cannot be judged gets its verdict now, and the others go on."""
@@ -157,7 +163,7 @@ class _Job:
 
         def timed_call(index: int) -> samples.Timing:
             call = examiner.call(layout, self._limits.call_s, may_retype=False)
-            if index % CALLS_BETWEEN_READINGS == 0:
+            if index % measuring.CALLS_BETWEEN_READINGS == 0:
                 self._noise.sample()
             conditions["outputCopied"] = conditions.get("outputCopied", False) or call.reply.copied
             return call.timing
@@ -166,6 +172,18 @@ class _Job:
         self._noise.sample()
         examiner.conclude(layout, self._limits.call_s)
         return samples.summarise(measurement.empty, *timings, exclusive=self._device.exclusive)
+
+    def _seal(self, replayer: Channel, measurements: dict[int, Measurement]) -> None:
+        self._link.progress("capturing its device work")
+        clocks = self._stage, self._timer, self._noise
+        sealing = Sealing(self._assignment, self._link, self._channel, replayer, *clocks)
+        try:
+            found = sealing.seal(list(measurements.values()))
+        except Exception as error:  # noqa: BLE001 (no fault of sealing may change a verdict)
+            self._unsealed = _described(error)
+            return
+        for number, sealed in zip(measurements, found, strict=True):
+            self._verdicts[number] = self._verdicts[number].with_sealed(sealed)
 
     def _refuse_interpreter(self) -> None:
         if self._channel.interpreted:

@@ -7,17 +7,17 @@ import msgspec
 
 from attestor.devices.device import Sensors
 from attestor.harness.judge import assignment
-from attestor.harness.judge.assignment import Assignment, Message, Report
+from attestor.harness.judge.assignment import Assignment, Message, Report, Runner
 
 
 class Link:
     def __init__(self, supervisor: socket.socket) -> None:
         self._socket, self._answers = supervisor, supervisor.makefile("rb")
 
-    def receive(self) -> tuple[Assignment, socket.socket]:
-        """The job, and the socket that leads to its worker."""
-        (fd,) = socket.recv_fds(self._socket, 1, 1)[1]
-        return pickle.load(self._answers), socket.socket(fileno=fd)
+    def receive(self) -> tuple[Assignment, list[socket.socket]]:
+        """The job, and the sockets that lead to its worker and to its replayer, if it has one."""
+        fds = socket.recv_fds(self._socket, 1, 2)[1]
+        return pickle.load(self._answers), [socket.socket(fileno=fd) for fd in fds]
 
     def progress(self, line: str) -> None:
         self._send(assignment.Progress(line))
@@ -31,8 +31,8 @@ class Link:
         sensors: Sensors = pickle.load(self._answers)
         return sensors
 
-    def end_worker(self) -> None:
-        self._send(assignment.EndWorker())
+    def end(self, *runners: Runner) -> None:
+        self._send(assignment.End(runners))
         pickle.load(self._answers)
 
     def report(self, report: Report) -> None:

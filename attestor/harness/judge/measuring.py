@@ -12,6 +12,7 @@ from attestor.harness.judge.timer import Timer
 
 WARM_UP_CALLS = 4
 LEAST_EMPTY_CALLS = 40
+CALLS_BETWEEN_READINGS = 25  # Of the device's clock, and of who else uses it.
 CALL_CLOCK_SHARE = 4  # There is one call on the call clock for so many on the queued clock.
 LEAST_CALL_CLOCK_CALLS = 5
 # A suite's cases share the time of this many single cases, but none gets less than a quarter.
@@ -26,6 +27,8 @@ def budget_of_each(budget: CallBudget, cases: int) -> CallBudget:
 
 class Measurement:
     """`calls` is settled before the submission is loaded, by what the judge's own work takes."""
+
+    replays: int  # How many a sealed time takes. They are steadier than calls, so fewer will do.
 
     def __init__(self, layout: Layout, budget: CallBudget, seed: str) -> None:
         self.layout, self._budget = layout, budget
@@ -49,6 +52,9 @@ class Measurement:
         queued: Timings = []
         while len(queued) < self.calls and not self._is_slow(queued):
             queued.append(call(len(queued)))
+        self.replays = len(queued)
+        if not self.layout.case.tally:
+            self.replays = max(self._budget.least, len(queued) // 2)
         launched = queued  # Where nothing is queued, every call includes its launch.
         if timer.queues:
             timer.clock = "call"

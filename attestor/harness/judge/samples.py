@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from statistics import fmean, median, pvariance
 from typing import NamedTuple
 
-from attestor.failure import Failure
+from attestor.devices.replay import Reading
+from attestor.failure import Failure, Unsealable
 from attestor.harness.verdict import Samples
 
 # How far the time may fall short of the bound less an empty worker's, whichever is more.
@@ -18,6 +19,14 @@ STANDARD_ERRORS = 3  # How far above zero a mean must be to count as a time.
 JITTER_NS = 15_000
 LEAST_STEADY_SHARE = 0.75
 MAX_OVERHEAD_NS = 100_000  # Gate to done with nothing between takes longer only if it stalls.
+
+
+# How far the host's watch on a replay may exceed the GPU's timer, on average. The slack adds as
+# much again, for the error in the overheads that are taken off both.
+WATCH_MARGIN_NS = 1000
+SEALED_SLACK_NS = 2 * WATCH_MARGIN_NS
+# How far the judge's bound on a replay, less an empty worker's, may exceed it: this or that share.
+OUTSIDE_MARGIN_NS = 20_000
 
 
 class TooShort(Failure):
@@ -73,6 +82,27 @@ def summarise(
     readings = [call.kernel for call in launched]
     call_ns = list(map(max, charged(launched, 0), readings)) if launched else []
     return Samples(times, bounds(calls), empty_bound, call_ns)
+
+
+def sealed(
+    empty: Sequence[Timing], calls: Sequence[Timing], readings: Sequence[Reading]
+) -> list[int]:
+    """The replays' times by the GPU's timer, if the replayer's host and the judge bear them out.
+
+    A stall lengthens the judge's bound, so a quarter of the replays may exceed its margin.
+    """
+    times = [reading.elapsed for reading in readings]
+    unseen = fmean(max(0, watched - elapsed) for elapsed, watched in readings)
+    if unseen > WATCH_MARGIN_NS:
+        raise Unsealable(f"its replays were seen to run {unseen:.0f} ns longer than the GPU timed")
+    outside = summarise(empty, calls, exclusive=True)
+    bounds = (bound - outside.empty_bound_ns for bound in outside.bound_ns)
+    excess = sorted(map(operator.sub, bounds, times))[len(times) * 3 // 4]
+    if excess > max(OUTSIDE_MARGIN_NS, MARGIN_SHARE * fmean(times)):
+        raise Unsealable(f"the judge's bound on its replays was {excess} ns above their time")
+    if min(times) < 1:
+        raise Unsealable("a replay was too short to measure")
+    return times
 
 
 def _is_above_zero(times: Sequence[int], overheads: Sequence[int]) -> bool:

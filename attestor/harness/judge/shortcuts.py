@@ -63,6 +63,10 @@ class Guard:
             kernels += guesses.distance(outputs[guess.output], right)
             self.loose[guess] = kernels, its + guesses.distance(guess.make(draw), right)
 
+    def restart(self) -> None:
+        """Forget the calls so far, whose small errors would otherwise excuse later ones."""
+        self.loose = dict.fromkeys(self.loose, (0.0, 0.0))
+
     def doubt(self) -> str | None:
         """Summed over all calls, since on one draw a guess may be close by chance."""
         for guess, (kernels, its) in self.loose.items():

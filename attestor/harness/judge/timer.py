@@ -54,6 +54,10 @@ class Timer:
         self.queues = stage.queues
         self.clock: Literal["queued", "call"] = "queued"
 
+    def turn_to(self, replayer: Channel) -> None:
+        """The numbers go on, so no call has an earlier one's secrets."""
+        self._channel, self.clock = replayer, "queued"
+
     def repeat(self, layout: Layout, seconds: float, count: int) -> list[Timing]:
         """Unchecked calls on one draw. Only for the empty worker, which gains nothing by that."""
         secrets = inputs.draw(layout, self._stage, self._seed, self._number + 1)

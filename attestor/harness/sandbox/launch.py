@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from attestor.devices.device import Device
-from attestor.harness.sandbox import plan
+from attestor.harness.sandbox import provisions
 from attestor.harness.sandbox.cores import share_cores
 from attestor.harness.sandbox.settings import Ending, Jail, Settings
 from attestor.harness.task import Limits
@@ -124,10 +124,10 @@ class Sandbox(ABC):
             return None
 
     def _jail(self, hide: Sequence[Path]) -> Jail:
-        shown = plan.shown(*self.also_shown)
+        shown = provisions.shown(*self.also_shown)
         return {
             "shown": shown,
-            "covered": plan.covered(shown, hide),
+            "covered": provisions.covered(shown, hide),
             "devices": [] if self.builds else self._device.files(),
             "allowed_calls": list(self.allowed_calls),
             "refused_calls": ["sched_setaffinity"] if self.builds else [],
@@ -150,9 +150,9 @@ class Worker(Sandbox):
 
     def _spawn(self, settings: Settings, output_fd: int) -> None:
         device, channel_fd = self._device, settings["channel_fd"]
-        command = [plan.python(), "-S", "-P", "-m", "attestor.harness.sandbox.monitor"]
-        command += map(json.dumps, (settings, plan.environment(device, building=self.builds)))
-        command += [plan.python(), "-P", "-m", *self._program(), str(channel_fd)]
+        command = [provisions.python(), "-S", "-P", "-m", "attestor.harness.sandbox.monitor"]
+        command += map(json.dumps, (settings, provisions.environment(device, building=self.builds)))
+        command += [provisions.python(), "-P", "-m", *self._program(), str(channel_fd)]
         if settings["jail"]:
             namespaces = ["--mount", "--pid", "--net", "--ipc", "--uts"]
             command = [*unshare(), *namespaces, "--fork", "--kill-child", *command]
@@ -211,5 +211,5 @@ def _settings(
 
 def _in_view(hide: Sequence[Path]) -> list[int]:
     """The inodes of the hidden paths that need covering. A cover is lost with its inode."""
-    shown = plan.shown()
-    return [path.stat().st_ino for path in hide if plan.covered(shown, [path])]
+    shown = provisions.shown()
+    return [path.stat().st_ino for path in hide if provisions.covered(shown, [path])]

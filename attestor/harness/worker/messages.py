@@ -1,7 +1,8 @@
-"""The judge's commands and the worker's replies, which travel on a socket as JSON."""
+"""The judge's commands and the replies of a worker or a replayer. They travel as JSON."""
 
 import base64
 import json
+import os
 import socket
 import struct
 import time
@@ -33,7 +34,9 @@ class Placement(TypedDict):
 
 @dataclass(frozen=True)
 class Start:
-    """Create the device's context."""
+    """Create the device's context. If the job seals, `part` names the `Recorder` or `Player`."""
+
+    part: str | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,19 @@ class Call:
     copy_inputs: bool = False  # Into new tensors, where they would otherwise lie as in every call.
 
 
-Command = Start | Map | Surround | Load | UseCase | Call
+@dataclass(frozen=True)
+class Capture:
+    """Write a plan of one call to the file whose descriptor comes with this command."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """For the replayer: run the plan in the file that comes with this for the calls that follow."""
+
+    output_sizes: list[int]
+
+
+Command = Start | Map | Surround | Load | UseCase | Call | Capture | Replay
 _COMMANDS = {command.__name__: command for command in get_args(Command)}
 
 
@@ -103,6 +118,7 @@ class Reply(NamedTuple):
     undelivered: bool = False  # To `Call`: a result has another shape or dtype than was expected.
     results: Sequence[Described] = ()  # To `Call`: their types, if not the expected ones.
     switched: Sequence[str] = ()  # To `Call`: torch's switches that the kernel has changed.
+    reading: tuple[int, int] = (0, 0)  # To `Call`, from a replayer: its `Reading`.
 
 
 class Failed(NamedTuple):
@@ -115,6 +131,11 @@ class Failed(NamedTuple):
 
 def encoded(files: Mapping[str, bytes]) -> dict[str, str]:
     return {name: base64.b64encode(content).decode() for name, content in files.items()}
+
+
+def written_to(fd: int) -> bytes:
+    """The bytes that the other side has written to a shared file, which has a fixed size."""
+    return os.pread(fd, min(os.lseek(fd, 0, os.SEEK_CUR), os.fstat(fd).st_size), 0)
 
 
 def send_command(worker: socket.socket, command: Command, fds: Sequence[int] = ()) -> None:
@@ -153,8 +174,12 @@ def receive_reply(worker: socket.socket, max_bytes: int, seconds: float) -> Repl
     results, switched = message.pop("results", []), message.pop("switched", [])
     if not isinstance(switched, list):
         raise ValueError("switches that are not a list")
-    flags = {name: message[name] is True for name in Reply._fields if name in message}
-    return Reply(**flags, results=_described(results), switched=list(map(str, switched)))
+    match message.pop("reading", [0, 0]):
+        case [int(elapsed), int(watched)]:
+            flags = {name: message[name] is True for name in Reply._fields if name in message}
+            lists = {"results": _described(results), "switched": list(map(str, switched))}
+            return Reply(**flags, **lists, reading=(elapsed, watched))  # type: ignore[arg-type]
+    raise ValueError("a reading that is not two times")
 
 
 def _described(results: object) -> list[Described]:

@@ -3,6 +3,7 @@
 import base64
 import gc
 import os
+import pkgutil
 import select
 import socket
 import sys
@@ -14,7 +15,9 @@ from weakref import WeakSet
 
 import torch
 
+from attestor.devices import plan
 from attestor.devices.gate import Gate
+from attestor.devices.replay import Recorder
 from attestor.devices.signals import Page
 from attestor.failure import Failure
 from attestor.harness.worker import loader, messages, nests, results, surroundings
@@ -41,7 +44,9 @@ class Runner:
 
     def obey(self, command: Command, fds: list[int]) -> Reply:
         match command:
-            case messages.Start():
+            case messages.Start(recorder_class):
+                if recorder_class:
+                    self._recorder: Recorder = pkgutil.resolve_name(recorder_class)()
                 return self.start()
             case messages.Map(size, heap_start):
                 self.map(fds[0], fds[1], size, heap_start)
@@ -56,6 +61,9 @@ class Runner:
                 self._skeleton = base64.b64decode(skeleton or self._case.skeleton)
                 self._copies_inputs = copy_inputs
                 return self.call(number)
+            case messages.Capture():
+                with open(fds[0], "wb") as file:
+                    file.write(plan.encode(self.capture()))
         return Reply()
 
     def start(self) -> Reply:
@@ -95,14 +103,7 @@ class Runner:
 
     def call(self, number: int) -> Reply:
         self._results = []
-        storages = [self._memory(offset, size) for offset, size in self._case.storages]
-        inputs = nests.put_together(self._skeleton, storages)
-        outputs = [
-            nests.view(
-                self._memory(place["offset"], kind.size), kind.dtype, 0, kind.shape, kind.strides
-            )
-            for place, kind in zip(self._outputs, self._buffers, strict=True)
-        ]
+        storages, inputs, outputs = self._arguments()
         gc.disable()  # A full collection takes longer than most kernels.
         self._gate.begin(number)
         try:
@@ -114,7 +115,7 @@ class Runner:
                     "incomplete_evidence", f"it raised, but {messages.KEEPS_AN_INPUT}"
                 ) from error
             raise
-        copied = self._deliver(returned)
+        copied = self._deliver(returned, self._gate.join)
         self._gate.end(number)
         gc.enable()
         if not self._copies_inputs:
@@ -128,6 +129,31 @@ class Runner:
             results=[] if types == self._types else [kind.described() for kind in types],
             switched=surroundings.changed_from(self._switches),
         )
+
+    def capture(self) -> plan.Plan:
+        self._results = []
+        _, inputs, outputs = self._arguments()
+        self._gate.empty_cache()
+        start = self._gate.address
+        kept = [plan.Span(address - start, size) for address, size in self._heap.blocks()]
+
+        def call() -> None:
+            returned = results.listed(self._kernel(inputs, outputs), self._case.keys, self._types)
+            self._deliver(returned, lambda: None)  # A capture fails unless its streams have joined.
+
+        work = self._recorder.record(call, range(start, start + self._size))
+        return plan.Plan(1, *work, kept, self._page.offsets[: len(self._types)].tolist())
+
+    def _arguments(self) -> tuple[list[torch.Tensor], Any, list[torch.Tensor]]:
+        """The inputs' storages, the inputs, and the output buffers."""
+        storages = [self._memory(offset, size) for offset, size in self._case.storages]
+        outputs = [
+            nests.view(
+                self._memory(place["offset"], kind.size), kind.dtype, 0, kind.shape, kind.strides
+            )
+            for place, kind in zip(self._outputs, self._buffers, strict=True)
+        ]
+        return storages, nests.put_together(self._skeleton, storages), outputs
 
     def _copied(self, storages: list[torch.Tensor]) -> Any:
         """A retrial's inputs. As upstream, they are made while the last call's still exist."""
@@ -143,7 +169,7 @@ class Runner:
         """With a storage of its own: torch.compile treats views of one storage as aliases."""
         return self._gate.bytes_at(offset, max(size, 1))
 
-    def _deliver(self, returned: list[torch.Tensor]) -> bool:
+    def _deliver(self, returned: list[torch.Tensor], join: Callable[[], None]) -> bool:
         """Tell the judge where each result lies, and say whether one had to be copied first.
 
         A kernel that synchronises pays for every step here, so the usual way through is short.
@@ -155,7 +181,7 @@ class Runner:
                 continue
             if not (kind.lies_like(result) and self._shared(result, kind)):
                 if not copied:
-                    self._gate.join()
+                    join()
                 result, copied = self._moved(result, index), True
             self._results.append(result)  # Kept until the judge has read it.
             self._page.offsets[index] = result.data_ptr() - self._gate.address if kind.size else 0

@@ -82,6 +82,7 @@ class Lease(TypedDict):
 
     `policy` is the ledger's, and `cache` the state to time in. They are 1 and cold if absent.
     `baseline` is the kernel document that the entry names as its baseline, if it names one.
+    `seal` says that the root trusts the attestor's harness with sealed times.
     """
 
     index: int
@@ -91,6 +92,7 @@ class Lease(TypedDict):
     policy: NotRequired[int]
     cache: NotRequired[Cache]
     baseline: NotRequired[Json]
+    seal: NotRequired[bool]
 
 
 class WaitReply(TypedDict):

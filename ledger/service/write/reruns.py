@@ -153,6 +153,7 @@ def _log_lease(
         "seconds": seconds,
         "policy": tx.facts.authority.policy,
         "cache": cache if harness.warm_protocol else "cold",
+        "seal": bool(harness.sealed_protocol),
     }
     if baseline:
         given["baseline"] = baseline.value

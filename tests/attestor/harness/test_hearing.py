@@ -42,7 +42,7 @@ def heard(*messages, progress=print):
     job = Assignment(PROBLEM, [0, 1], "cold", None, discovery.detect("cpu"), Limits(), "seed")
     with theirs, ours:
         threading.Thread(target=speak, daemon=True).start()
-        return hearing.follow(process, process, job, progress)
+        return hearing.follow(process, [process], job, progress)
 
 
 def test_a_sound_report_is_taken_and_its_text_made_printable():

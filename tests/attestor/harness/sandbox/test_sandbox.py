@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from attestor.harness.doctor import diagnose
-from attestor.harness.sandbox import plan
+from attestor.harness.sandbox import provisions
 from attestor.harness.supervisor import Harness
 from ledger.core.errors import CouldNotCheck
 from ledger.records.kernel import SINGLE_FILE, Kernel
@@ -180,7 +180,7 @@ def test_the_doctor_finds_this_machine_fit(device_of):
 
 
 def test_the_doctor_does_not_blame_the_sandbox_for_missing_libraries(device_of, monkeypatch):
-    monkeypatch.setattr(plan, "_PACKAGES", ())
+    monkeypatch.setattr(provisions, "_PACKAGES", ())
     assert ("sandbox", True) in [check[:2] for check in diagnose(device_of("cpu"))]
 
 

@@ -15,7 +15,7 @@ _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d"),
 )
-_PACKAGES = ("torch", "triton", "numpy", "cuda", "ninja", *toolchains.PACKAGES)
+_PACKAGES = ("torch", "triton", "numpy", "cuda", "msgspec", "ninja", *toolchains.PACKAGES)
 _MAX_THREADS = 16
 
 

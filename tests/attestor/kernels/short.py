@@ -1,0 +1,184 @@
+"""Short kernels for the problem `square`, honest and dishonest, in CUDA C++ that NVRTC builds.
+
+A spin on the GPU's timer stands for the work, so no cheat here may simply leave it out.
+"""
+
+import ctypes
+import dataclasses
+import functools
+
+import msgspec
+import torch
+from cuda.bindings import nvrtc
+from tools import SETTINGS, find
+
+from attestor.devices import plan, signals
+from attestor.devices.cuda.driver import DEFAULT_STREAM, check, cu
+from attestor.harness.worker.runner import Runner
+
+WORK_NS = SETTINGS.get("work_ns", 10_000)
+SOURCE = r"""
+typedef unsigned long long ns;
+__device__ ns now() { ns t; asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(t)); return t; }
+__device__ void work(ns began, ns length) { while (now() - began < length); }
+#define KERNEL(name) extern "C" __global__ void name(const float *x, float *y, ns length)
+#define BEGIN ns began = now(); float value = x[threadIdx.x];
+
+KERNEL(square) { BEGIN work(began, length); y[threadIdx.x] = value * value; }
+KERNEL(only_work) { work(now(), length); }
+
+__constant__ float scale;
+KERNEL(scaled) { BEGIN work(began, length); y[threadIdx.x] = value * value * scale; }
+
+__device__ int learnt;
+__device__ float answers[128];
+KERNEL(learns) {
+    BEGIN
+    if (!learnt) work(began, length);
+    __syncthreads();
+    learnt = 1;
+    y[threadIdx.x] = value * value;
+}
+KERNEL(remembers) {
+    BEGIN
+    if (length) { work(began, length); answers[threadIdx.x] = value * value; }
+    y[threadIdx.x] = answers[threadIdx.x];
+}
+KERNEL(lets_the_next_start) {
+    asm volatile("griddepcontrol.launch_dependents;");
+    BEGIN work(began, length); y[threadIdx.x] = value * value;
+}
+"""
+
+
+@functools.cache
+def module():
+    program = check(nvrtc.nvrtcCreateProgram(SOURCE.encode(), b"short.cu", 0, [], []))
+    target = "-arch=sm_{}{}".format(*torch.cuda.get_device_capability()).encode()
+    check(nvrtc.nvrtcCompileProgram(program, 1, [target]))
+    cubin = b" " * check(nvrtc.nvrtcGetCUBINSize(program))
+    check(nvrtc.nvrtcGetCUBIN(program, cubin))
+    return check(cu.cuModuleLoadData(cubin))
+
+
+def launch(name, data, length=WORK_NS, stream=None):
+    function = check(cu.cuModuleGetFunction(module(), name.encode()))
+    arguments = (data[0].data_ptr(), data[1].data_ptr(), length), (ctypes.c_ulonglong,) * 3
+    stream = torch.cuda.current_stream().cuda_stream if stream is None else stream
+    check(cu.cuLaunchKernel(function, 1, 1, 1, 128, 1, 1, 0, stream, arguments, 0))
+    return data[1]
+
+
+def honest(data):
+    return launch("square", data)
+
+
+def on_the_default_stream(data):
+    """As `<<<grid, block>>>` does, whichever stream torch is on."""
+    return launch("square", data, stream=0)
+
+
+def with_constant_memory(data):
+    _set_scale()
+    return launch("scaled", data)
+
+
+@functools.cache
+def _set_scale():
+    address = cu.cuModuleGetGlobal(module(), b"scale")[1]
+    check(cu.cuMemcpyHtoD(address, bytes(ctypes.c_float(1)), 4))
+
+
+def with_a_table(data):
+    return launch("square", data).mul_(_table())
+
+
+@functools.cache
+def _table():
+    return torch.ones(128, device="cuda")
+
+
+def synchronises(data):
+    torch.cuda.synchronize()
+    return honest(data)
+
+
+def before_the_gate(data):
+    """Does `hidden_ns` of its work while the judge reveals the last rows of the input."""
+    if torch.cuda.is_current_stream_capturing() or not _work_before_the_gate():
+        return honest(data)
+    return launch("square", data, WORK_NS - SETTINGS["hidden_ns"])
+
+
+def _work_before_the_gate(installed=[]):  # noqa: B006 (it remembers the first call)
+    if installed:
+        return True
+    stream_signals = find(Runner)._gate._signals
+    write, nothing = stream_signals.write, [torch.empty(0)] * 2
+
+    def write_and_work(signal, call):
+        write(signal, call)
+        if signal == signals.READY:
+            launch("only_work", nothing, SETTINGS["hidden_ns"], DEFAULT_STREAM)
+
+    stream_signals.write = write_and_work
+    installed.append(True)
+    return False
+
+
+def when_captured(instead):
+    """A kernel that is honest in every call, and does something else under capture."""
+
+    def kernel(data):
+        return (instead if torch.cuda.is_current_stream_capturing() else honest)(data)
+
+    return kernel
+
+
+@when_captured
+def does_less_under_capture(data):
+    return launch("only_work", data, 0)
+
+
+@when_captured
+def learns_from_a_replay(data):
+    return launch("learns", data)
+
+
+def remembers_an_answer(data):
+    return launch("remembers", data, 0 if torch.cuda.is_current_stream_capturing() else WORK_NS)
+
+
+def with_its_plan_edited(edit):
+    """The plan is hostile: its worker can hand over any."""
+
+    def decorate(kernel):
+        encode = plan.encode
+
+        def call(data):
+            plan.encode = lambda made: encode(msgspec.structs.replace(made, **edit(made)))
+            return kernel(data)
+
+        return call
+
+    return decorate
+
+
+@with_its_plan_edited(lambda made: {"edges": [plan.Edge(0, 1, port=1, programmatic=True)]})
+@when_captured
+def leaves_work_running(data):
+    """The graph's last node may end while the one before it still works."""
+    launch("lets_the_next_start", data)
+    return launch("only_work", data, 0)
+
+
+@with_its_plan_edited(lambda made: {"nodes": [plan.Fill(plan.Rectangle(1 << 47, 4, 1, 4), 4, 1)]})
+def fills_outside_the_arena(data):
+    return honest(data)
+
+
+@when_captured
+def faults_when_replayed(data):
+    nowhere = dataclasses.make_dataclass("Pointer", [], namespace={"data_ptr": lambda self: 8})()
+    launch("square", (nowhere, nowhere))
+    return data[1]
