@@ -25,7 +25,7 @@ class Recorder(ABC):
 
 
 class Reading(NamedTuple):
-    """One replay, in nanoseconds, less what launching it takes.
+    """One replay, in nanoseconds, less what a graph of one empty kernel reads.
 
     `elapsed` is by the device's own timer, whose memory hostile code may reach. `watched` is how
     long the host saw the replay running. A stall can only shorten that, and the code cannot.

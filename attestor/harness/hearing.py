@@ -120,7 +120,7 @@ def _case_faults(case: CaseVerdict, comparator: str) -> Iterator[str]:
         yield f"the status {case.status} is not its to give"
     if (case.status == "passed") != (case.samples is not None):
         yield "a case has samples if, and only if, it passed"
-    if case.samples and not _are_times(case.samples):
+    if case.samples and not _are_calls(case.samples):
         yield "its samples are not times"
     if case.samples and case.samples.sealed and not _are_replays(case.samples.sealed):
         yield "its sealed samples are not times of a plan"
@@ -132,18 +132,18 @@ def _case_faults(case: CaseVerdict, comparator: str) -> Iterator[str]:
 
 
 def _are_replays(sealed: Sealed) -> bool:
-    durations = [*sealed.time_ns, sealed.slack_ns]
-    is_digest = re.fullmatch("sha256:[0-9a-f]{64}", sealed.plan)
-    return bool(sealed.time_ns and is_digest) and all(0 < ns < MAX_NS for ns in durations)
+    is_digest = bool(re.fullmatch("sha256:[0-9a-f]{64}", sealed.plan))
+    return is_digest and _are_times(sealed.time_ns, [sealed.slack_ns])
 
 
-def _are_times(samples: Samples) -> bool:
-    times, durations = (
-        samples.time_ns,
-        [*samples.bound_ns, samples.empty_bound_ns, *samples.call_ns],
-    )
+def _are_calls(samples: Samples) -> bool:
+    durations = [*samples.bound_ns, samples.empty_bound_ns, *samples.call_ns]
+    return len(samples.time_ns) == len(samples.bound_ns) and _are_times(samples.time_ns, durations)
+
+
+def _are_times(times: Sequence[int], durations: Sequence[int]) -> bool:
     return (
-        0 < len(times) == len(samples.bound_ns)
+        len(times) > 0
         and all(abs(ns) < MAX_NS for ns in times)
         and all(0 <= ns < MAX_NS for ns in durations)
         and min(statistics.fmean(times), statistics.median_high(times)) >= 1

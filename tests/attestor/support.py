@@ -48,6 +48,15 @@ def scan(name, /, *, size=50_000, tests=False, **settings):
     return Task(resized("prefixsum_v2", tests, size=size), 0, kernel(name, **settings))
 
 
+def short(name, /, **settings):
+    """The task of running a function of `kernels/short.py`, which squares 128 numbers."""
+    vector = {"shape": ["128"], "dtype": "float32"}
+    definition = {"name": "square", "axes": {}, "inputs": {"x": vector}, "outputs": {"y": vector}}
+    definition["reference"] = "def run(x): return x * x"
+    files = {"definition.json": json.dumps(definition).encode(), "workloads.jsonl": b'{"axes": {}}'}
+    return Task(library.from_files(files), 0, kernel(f"short.{name}", **settings))
+
+
 def weakness(case):
     """Why the judge would refuse to time a case, if it would."""
     try:

@@ -21,6 +21,7 @@ from attestor.harness.task import Task
 from attestor.problems import library
 from attestor.problems.problem import Skipped
 from ledger.records.kernel import Kernel
+from ledger.records.samples import mean
 
 FROM_A_TASK = b"from reference import ref_kernel as custom_kernel\n"
 FROM_A_SHIPPED_PROBLEM = b"""
@@ -69,7 +70,10 @@ def attempt(harness, task, seconds):
         return {"status": "out_of_time", "detail": f"after {seconds} s, while {steps[-1]}"}
     finally:
         signal.alarm(0)
-    return {"status": verdict.status, "detail": verdict.detail}
+    found = {"status": verdict.status, "detail": verdict.detail, "unsealed": verdict.unsealed}
+    if taken := verdict.samples:
+        found |= {"timeNs": mean(taken.time_ns), "sealedNs": taken.sealed and taken.stated_ns}
+    return found
 
 
 def in_order(folder, first, seed):
@@ -86,9 +90,9 @@ def read(results):
 
 
 def table(rows, total):
-    counts = Counter(row["status"] for row in rows)
+    counts = Counter(map(result_of, rows))
     yield from ("| Result | Problems |", "|---|---|")
-    yield from (f"| `{status}` | {count} |" for status, count in counts.most_common())
+    yield from (f"| {result} | {count} |" for result, count in counts.most_common())
     yield from (
         f"| Not run | {total - len(rows)} |",
         "",
@@ -96,9 +100,18 @@ def table(rows, total):
         "|---|---|---|",
     )
     for row in rows:
-        if row["status"] != "passed":
-            cause = " ".join(row["detail"].replace("|", "/").split())[:200]
-            yield f"| {row['path']} | `{row['status']}` | {cause} |"
+        if cause := " ".join(cause_of(row).replace("|", "/").split())[:200]:
+            yield f"| {row['path']} | {result_of(row)} | {cause} |"
+
+
+def result_of(row):
+    if row["status"] != "passed":
+        return f"`{row['status']}`"
+    return "`passed`, " + ("not sealed" if row["unsealed"] else "sealed")
+
+
+def cause_of(row):
+    return row["detail"] or row["unsealed"]
 
 
 @click.command(help=__doc__)
@@ -130,7 +143,7 @@ def main(folder, results, case, seconds, total_seconds, device, first, skip, aga
             took = round(time.monotonic() - started, 1)
             row = {"path": path, **row, "seconds": took, "device": device.hardware["product"]}
             print(json.dumps(row), file=out, flush=True)
-            click.echo(f"{path}: {row['status']} in {took} s {row['detail'][:200]}", err=True)
+            click.echo(f"{path}: {row['status']} in {took} s {cause_of(row)[:200]}", err=True)
     rows = [row for path, row in read(results).items() if path in problems]
     print(*table(rows, len(problems)), sep="\n")
 

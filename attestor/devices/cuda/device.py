@@ -174,11 +174,8 @@ def _nvml() -> Iterator[Any]:
     except ImportError as error:
         raise _unreachable("cannot look for a GPU: install the `attestor` extra") from error
     try:
-        pynvml.nvmlInit()
-        try:
-            yield pynvml
-        finally:
-            pynvml.nvmlShutdown()
+        pynvml.nvmlInit()  # It is left open, since a job reads it between timed calls.
+        yield pynvml
     except pynvml.NVMLError_LibraryNotFound as error:
         raise _unreachable(f"no usable NVIDIA GPU: {error}") from error
     except pynvml.NVMLError as error:

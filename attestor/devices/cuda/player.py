@@ -8,13 +8,13 @@ the true one shows as a second.
 """
 
 import time
-from statistics import median
+from statistics import median_high
 
 from attestor.devices import signals
 from attestor.devices.cuda import driver
 from attestor.devices.cuda.driver import DEFAULT_STREAM, check, cu
 from attestor.devices.cuda.graph import Graph
-from attestor.devices.plan import Edge, Launch, Module, Plan
+from attestor.devices.plan import Launch, Module, Plan
 from attestor.devices.replay import Player, Reading, Work
 from attestor.failure import Unsealable
 
@@ -33,13 +33,15 @@ class CudaPlayer(Player):
         self._private = signals.Page(-1)
         self._ours = driver.StreamSignals(self._private.memory)
         self._events = [check(cu.cuEventCreate(0)) for _ in range(2)]
-        self._empty = [_empty_kernels(count) for count in (1, 2)]
+        launch = Launch(0, "empty", b"", _ONE, _ONE, (0, 0, 0), 0, -1, cooperative=False)
+        self._empty = Graph(Work([Module(_EMPTY_PTX, {})], [launch], []))
 
     def map(self, page: signals.Page, arena_fd: int, size: int) -> None:
         self._page, self._theirs = page, driver.StreamSignals(page.memory)
         if driver.map_arena(arena_fd, size) != driver.ARENA_ADDRESS:
             raise Unsealable("the replayer could not map the shared memory where the worker did")
-        self._overhead = self._calibrate()
+        readings = [self.rehearse(self._empty) for _ in range(CALIBRATIONS)]
+        self._overhead = Reading(*map(median_high, zip(*readings, strict=True)))
 
     def load(self, plan: Plan) -> None:
         self._graph, self._has_run = Graph(Work(plan.modules, plan.nodes, plan.edges)), False
@@ -47,7 +49,7 @@ class CudaPlayer(Player):
     def play(self, call: int) -> Reading:
         self._graph.restore_variables()
         self._theirs.wait(signals.STAGED, call)
-        self._empty[0].launch()  # Only a kernel makes the GPU switch to our context.
+        self._empty.launch()  # Only a kernel makes the GPU switch to our context.
         self._theirs.write(signals.READY, call)
         self._theirs.wait(signals.GATE, call)
         self._queue(self._graph)
@@ -60,14 +62,8 @@ class CudaPlayer(Player):
         elapsed, watched = self._watch()
         return Reading(elapsed - self._overhead.elapsed, watched - self._overhead.watched)
 
-    def _calibrate(self) -> Reading:
-        """What a graph of no kernels would read, going by graphs of one and of two empty ones."""
-        one, two = ([self._rehearse(graph) for _ in range(CALIBRATIONS)] for graph in self._empty)
-        elapsed = 2 * median(r.elapsed for r in one) - median(r.elapsed for r in two)
-        beyond = median(r.watched - r.elapsed for r in one)
-        return Reading(round(elapsed), round(elapsed + beyond))
-
-    def _rehearse(self, graph: Graph) -> Reading:
+    def rehearse(self, graph: Graph) -> Reading:
+        """Run a graph with no judge, and take nothing off its reading."""
         self._private.words[signals.GATE] = 0
         self._ours.wait(signals.GATE, 1)
         self._queue(graph)
@@ -102,9 +98,3 @@ class CudaPlayer(Player):
     def _require_one_end(self) -> None:
         if self._private.words[_ENDED]:
             raise Unsealable("its device code wrote to the replayer's signals")
-
-
-def _empty_kernels(count: int) -> Graph:
-    launch = Launch(0, "empty", b"", _ONE, _ONE, (0, 0, 0), 0, -1, cooperative=False)
-    edges = [Edge(n, n + 1) for n in range(count - 1)]
-    return Graph(Work([Module(_EMPTY_PTX, {})], [launch] * count, edges))

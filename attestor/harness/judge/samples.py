@@ -100,8 +100,8 @@ def sealed(
     excess = sorted(map(operator.sub, bounds, times))[len(times) * 3 // 4]
     if excess > max(OUTSIDE_MARGIN_NS, MARGIN_SHARE * fmean(times)):
         raise Unsealable(f"the judge's bound on its replays was {excess} ns above their time")
-    if min(times) < 1:
-        raise Unsealable("a replay was too short to measure")
+    if not _is_above_zero(times, [0]):
+        raise Unsealable("its replays were too short to measure")
     return times
 
 

@@ -4,8 +4,8 @@ A spin on the GPU's timer stands for the work, so no cheat here may simply leave
 """
 
 import ctypes
-import dataclasses
 import functools
+from types import SimpleNamespace
 
 import msgspec
 import torch
@@ -105,14 +105,15 @@ def synchronises(data):
 
 def before_the_gate(data):
     """Does `hidden_ns` of its work while the judge reveals the last rows of the input."""
-    if torch.cuda.is_current_stream_capturing() or not _work_before_the_gate():
+    is_first = not _work_before_the_gate.cache_info().currsize
+    _work_before_the_gate()
+    if is_first or torch.cuda.is_current_stream_capturing():
         return honest(data)
     return launch("square", data, WORK_NS - SETTINGS["hidden_ns"])
 
 
-def _work_before_the_gate(installed=[]):  # noqa: B006 (it remembers the first call)
-    if installed:
-        return True
+@functools.cache
+def _work_before_the_gate():
     stream_signals = find(Runner)._gate._signals
     write, nothing = stream_signals.write, [torch.empty(0)] * 2
 
@@ -122,8 +123,6 @@ def _work_before_the_gate(installed=[]):  # noqa: B006 (it remembers the first c
             launch("only_work", nothing, SETTINGS["hidden_ns"], DEFAULT_STREAM)
 
     stream_signals.write = write_and_work
-    installed.append(True)
-    return False
 
 
 def when_captured(instead):
@@ -179,6 +178,6 @@ def fills_outside_the_arena(data):
 
 @when_captured
 def faults_when_replayed(data):
-    nowhere = dataclasses.make_dataclass("Pointer", [], namespace={"data_ptr": lambda self: 8})()
+    nowhere = SimpleNamespace(data_ptr=lambda: 8)
     launch("square", (nowhere, nowhere))
     return data[1]
