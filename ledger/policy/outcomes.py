@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain
 from statistics import median_high, median_low
+from typing import NamedTuple, Self
 
 from ledger.policy.admitted import Problem
 from ledger.policy.authority import Authority
@@ -252,62 +253,104 @@ def _only_refuting(weighed: Comparison, cause: str) -> Comparison:
     return replace(weighed, only_refutes=True)
 
 
+class _Medians(NamedTuple):
+    """The figures of a `Reading`, over one rerun or several. They are compared unrounded."""
+
+    queued: Fraction
+    bound: Fraction
+    flushed: Fraction | None
+    call: Fraction | None
+    sealed: Fraction | None
+    has_every_launch: bool
+
+    @classmethod
+    def of(cls, readings: Sequence[Reading]) -> Self:
+        queued = _median([one.queued_ns for one in readings])
+        return cls(
+            queued,
+            _median([one.bound_ns for one in readings]),
+            _flushed(queued, readings),
+            _with_launch(queued, [(one.queued_ns, one.call_ns) for one in readings]),
+            _median_of_some([one.sealed_ns for one in readings]),
+            all(one.has_every_launch for one in readings),
+        )
+
+    def rounded(self) -> Reading:
+        flushed, call, sealed = (
+            None if ns is None else round(ns) for ns in (self.flushed, self.call, self.sealed)
+        )
+        queued, bound = round(self.queued), round(self.bound)
+        return Reading(queued, bound, flushed, call, sealed, self.has_every_launch)
+
+
 def _weigh(claimed_ns: float, meaning: Meaning, readings: Sequence[Reading]) -> Comparison:
-    claimed = Fraction(claimed_ns)
-    band = band_of(claimed)
-    queued = _median([one.queued_ns for one in readings])
-    bound = _median([one.bound_ns for one in readings])
-    call = _with_launch(queued, [(one.queued_ns, one.call_ns) for one in readings])
-    sealed = _median_of_some([one.sealed_ns for one in readings])
-    flushed = _flushed(queued, readings)
-    flushed_ns, call_ns, sealed_ns = (
-        None if ns is None else round(ns) for ns in (flushed, call, sealed)
+    """The first clock that has something to say gives the outcome."""
+    claimed, ours = Fraction(claimed_ns), _Medians.of(readings)
+    said = (
+        _by_sealed_time(claimed, meaning, ours)
+        or _by_launch(claimed, meaning, ours)
+        or _by_queued_time(claimed, meaning, ours)
     )
-    is_whole = all(one.has_every_launch for one in readings)
-    middle = Reading(round(queued), round(bound), flushed_ns, call_ns, sealed_ns, is_whole)
-    differs = Comparison("differs", None, claimed_ns, middle, meaning=meaning)
+    return replace(said, claimed_ns=claimed_ns, reading=ours.rounded(), meaning=meaning)
 
-    if sealed is not None:
-        on_sealed = replace(differs, clock="sealed")
-        if claimed + band < sealed:
-            is_refuted = meaning.clock == "sealed" or claimed + band < queued
-            return replace(on_sealed, direction="slower" if is_refuted else None)
-        if meaning.clock == "sealed" and claimed - band <= sealed:
-            return replace(on_sealed, outcome="confirmed")
-        if meaning.clock == "sealed":
-            cause = "the claim may count gaps between kernels, which a replay closes"
-            return replace(on_sealed, outcome="not_comparable", cause=cause)
-        if claimed + band < queued:
-            cause = "the claim lies between the rerun's sealed and queued times"
-            return replace(differs, outcome="not_comparable", cause=cause)
-        if queued <= CLAMPED_NS:
-            cause = "the kernel was too short for the queued clock to measure"
-            return replace(on_sealed, outcome="not_comparable", cause=cause)
 
-    cause = "the claim's protocol includes the host's launch time, which differs between hosts"
-    if ours := middle.call_ns or middle.flushed_ns:
-        cause += f", and with ours the kernel took at least {spell_duration(ours)}"
-    depends_on_the_host = replace(differs, outcome="not_comparable", cause=cause)
-    if abs(queued - claimed) <= band:
+def _by_sealed_time(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Comparison | None:
+    if ours.sealed is None:
+        return None
+    band = band_of(claimed)
+    if claimed + band < ours.sealed:
+        is_refuted = meaning.clock == "sealed" or claimed + band < ours.queued
+        return Comparison("differs", direction="slower" if is_refuted else None, clock="sealed")
+    if meaning.clock == "sealed" and claimed - band <= ours.sealed:
+        return Comparison("confirmed", clock="sealed")
+    if meaning.clock == "sealed":
+        cause = "the claim may count gaps between kernels, which a replay closes"
+        return Comparison("not_comparable", cause, clock="sealed")
+    if claimed + band < ours.queued:
+        cause = "the claim lies between the rerun's sealed and queued times"
+        return Comparison("not_comparable", cause)
+    if ours.queued <= CLAMPED_NS:
+        cause = "the kernel was too short for the queued clock to measure"
+        return Comparison("not_comparable", cause, clock="sealed")
+    return None
+
+
+def _by_launch(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Comparison | None:
+    """None if the queued time decides, whatever the launch took."""
+    band, queued, call = band_of(claimed), ours.queued, ours.call
+    if meaning.clock != "call" or claimed + band < queued:
+        return None
+    if claimed - band <= queued:
         # Release 0.1.0 signed no call times, and the levels that it gave must stay.
-        launched = (flushed or queued) if meaning.cache == "cold" else call
-        if meaning.clock == "call" and (launched is None or abs(launched - claimed) > band):
-            return depends_on_the_host
-        return replace(differs, outcome="confirmed") if abs(bound - claimed) <= band else differs
+        launched = (ours.flushed or queued) if meaning.cache == "cold" else call
+        has_room = launched is not None and abs(launched - claimed) <= band
+        return None if has_room else _depends_on_the_host(ours)
+    if call is not None and abs(call - claimed) <= band:
+        return Comparison("confirmed" if ours.bound - claimed <= band else "differs", clock="call")
+    if call is None or claimed - band <= queued + SLOWEST_HOST * (call - queued):
+        return _depends_on_the_host(ours)
+    return None
+
+
+def _depends_on_the_host(ours: _Medians) -> Comparison:
+    cause = "the claim's protocol includes the host's launch time, which differs between hosts"
+    if ns := round(ours.call or 0) or round(ours.flushed or 0):
+        cause += f", and with ours the kernel took at least {spell_duration(ns)}"
+    return Comparison("not_comparable", cause)
+
+
+def _by_queued_time(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Comparison:
+    band = band_of(claimed)
+    if abs(ours.queued - claimed) <= band:
+        return Comparison("confirmed" if abs(ours.bound - claimed) <= band else "differs")
     if meaning.clock == "sealed":
         cause = "the claim's protocol times only the device's work, which the rerun's clock cannot"
-        return replace(differs, outcome="not_comparable", cause=cause)
-    if queued > claimed:
-        return replace(differs, direction="slower")
-    if meaning.clock == "call":
-        if call is not None and abs(call - claimed) <= band:
-            outcome: Outcome = "confirmed" if bound - claimed <= band else "differs"
-            return replace(differs, outcome=outcome, clock="call")
-        if call is None or claimed - band <= queued + SLOWEST_HOST * (call - queued):
-            return depends_on_the_host
+        return Comparison("not_comparable", cause)
+    if ours.queued > claimed:
+        return Comparison("differs", direction="slower")
     # If another figure is as long as the claim, our timer may have missed some of the work.
-    is_faster = claimed - max(bound, sealed or bound) > band
-    return replace(differs, direction="faster") if is_faster else differs
+    is_faster = claimed - max(ours.bound, ours.sealed or ours.bound) > band
+    return Comparison("differs", direction="faster" if is_faster else None)
 
 
 def _flushed(queued: Fraction, readings: Sequence[Reading]) -> Fraction | None:
