@@ -262,6 +262,7 @@ class _Medians(NamedTuple):
     call: Fraction | None
     sealed: Fraction | None
     has_every_launch: bool
+    lacks_a_launch: bool
 
     @classmethod
     def of(cls, readings: Sequence[Reading]) -> Self:
@@ -273,14 +274,15 @@ class _Medians(NamedTuple):
             _with_launch(queued, [(one.queued_ns, one.call_ns) for one in readings]),
             _median_of_some([one.sealed_ns for one in readings]),
             all(one.has_every_launch for one in readings),
+            any(one.lacks_a_launch for one in readings),
         )
 
     def rounded(self) -> Reading:
         flushed, call, sealed = (
             None if ns is None else round(ns) for ns in (self.flushed, self.call, self.sealed)
         )
-        queued, bound = round(self.queued), round(self.bound)
-        return Reading(queued, bound, flushed, call, sealed, self.has_every_launch)
+        launches = self.has_every_launch, self.lacks_a_launch
+        return Reading(round(self.queued), round(self.bound), flushed, call, sealed, *launches)
 
 
 def _weigh(claimed_ns: float, meaning: Meaning, readings: Sequence[Reading]) -> Comparison:
@@ -320,21 +322,23 @@ def _by_launch(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Compariso
     band, queued, call = band_of(claimed), ours.queued, ours.call
     if meaning.clock != "call" or claimed + band < queued:
         return None
+    # Release 0.1.0 signed no call times, and the levels that it gave must stay.
+    least = queued if ours.flushed is None else ours.flushed
+    if claimed + band < least:
+        return _depends_on_the_host(ours)
+    is_call_time = call is not None and abs(call - claimed) <= band
     if claimed - band <= queued:
-        # Release 0.1.0 signed no call times, and the levels that it gave must stay.
-        launched = (ours.flushed or queued) if meaning.cache == "cold" else call
-        has_room = launched is not None and abs(launched - claimed) <= band
-        return None if has_room else _depends_on_the_host(ours)
-    if call is not None and abs(call - claimed) <= band:
+        return None if meaning.cache == "cold" or is_call_time else _depends_on_the_host(ours)
+    if is_call_time:
         return Comparison("confirmed" if ours.bound - claimed <= band else "differs", clock="call")
-    if call is None or claimed - band <= queued + SLOWEST_HOST * (call - queued):
+    if call is None or claimed - band <= queued + SLOWEST_HOST * (max(call, least) - queued):
         return _depends_on_the_host(ours)
     return None
 
 
 def _depends_on_the_host(ours: _Medians) -> Comparison:
     cause = "the claim's protocol includes the host's launch time, which differs between hosts"
-    if ns := round(ours.call or 0) or round(ours.flushed or 0):
+    if ns := round(max(ours.call or 0, ours.flushed or 0)):
         cause += f", and with ours the kernel took at least {spell_duration(ns)}"
     return Comparison("not_comparable", cause)
 
@@ -355,7 +359,9 @@ def _by_queued_time(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Comp
 
 def _flushed(queued: Fraction, readings: Sequence[Reading]) -> Fraction | None:
     """A rerun that may lack some of the launch can raise this, and cannot lower it."""
-    groups = readings, [one for one in readings if one.has_every_launch]
+    groups = [readings, [one for one in readings if one.has_every_launch]]
+    # Two suites may lack different cases' launches, so neither may outvote the other.
+    groups += [[one] for one in readings if one.lacks_a_launch]
     found = (_with_launch(queued, [(r.queued_ns, r.flushed_ns) for r in each]) for each in groups)
     return max((ns for ns in found if ns is not None), default=None)
 

@@ -49,6 +49,8 @@ class Reading:
     call_ns: int | None
     sealed_ns: int | None = None
     has_every_launch: bool = False
+    # Some case has no call time, trusted or not.
+    lacks_a_launch: bool = False
 
     def on(self, clock: Clock) -> int | None:
         return {"queued": self.queued_ns, "call": self.call_ns, "sealed": self.sealed_ns}[clock]
@@ -62,7 +64,7 @@ class Reading:
             return rule(known) if len(known) == len(figures) else None
 
         # A case that has no call time must not hide the launch of one that has.
-        flushed = [one.flushed_ns or one.queued_ns for one in readings]
+        flushed = [one.queued_ns if one.flushed_ns is None else one.flushed_ns for one in readings]
         return cls(
             rule([one.queued_ns for one in readings]),
             rule([one.bound_ns for one in readings]),
@@ -70,6 +72,7 @@ class Reading:
             of_all([one.call_ns for one in readings]),
             of_all([one.sealed_ns for one in readings]),
             all(one.has_every_launch for one in readings),
+            any(one.flushed_ns is None for one in readings),
         )
 
 
@@ -80,7 +83,7 @@ class Trial:
     If it passed, `measured` has the figures of its case, or of every case of its suite.
     `unsound` says why those figures confirm nothing, if so. They `can_refute` a claim all the same
     if the true time cannot be less. `speedup` is over `baseline`. Without `trusts_call_clock`, a
-    call time can only withhold a confirmation.
+    call time can only withhold a confirmation or a refutation.
     """
 
     status: RunStatus

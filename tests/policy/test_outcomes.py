@@ -105,12 +105,33 @@ def test_call_times_that_are_not_trusted_do_not_outvote_a_measured_launch(lab):
     assert lab.verified(claim)["level"] == "reported"
 
 
-def test_suites_that_lack_a_cases_call_time_do_not_outvote_its_launch(lab):
+@pytest.mark.parametrize("cache", ["cold", "warm"])
+@pytest.mark.parametrize(
+    ("claimed_us", "refuted"),
+    [(100, None), (110, None), (140, None), (1_400, None), (20_000, "faster")],
+)
+def test_one_short_call_time_decides_nothing_against_the_flushed_median(
+    lab, cache, claimed_us, refuted
+):
+    claim = claim_meaning(lab, claimed_us * 1_000, clock="call", cache=cache)
+    attestor, terms = lab.attestor(), {"protocol": WARM} if cache == "warm" else {}
+    call_ns = min(claimed_us * 1_000, 140_000)
+    rerun(attestor, claim, timed(100_000, call_ns=call_ns), **terms)
+    lab.retrust(clocks=["queued"])
+    for _ in range(2):
+        rerun(attestor, claim, timed(100_000, call_ns=1_525_000), **terms)
+    proved = lab.verified(claim)
+    assert (proved["level"], proved["refuted"]) == ("reported", refuted)
+    assert refuted or "took at least 1.4 ms" in " ".join(proved["reasons"])
+
+
+@pytest.mark.parametrize("first_ns", [30_000, None])
+def test_suites_that_lack_a_cases_call_time_do_not_outvote_its_launch(lab, first_ns):
     protocol, attestor = examples.PROTOCOL.digest, lab.attestor()
     lab.add_vocabulary(meanings=[{"protocol": protocol, "figure": "ranked_case", "clock": "call"}])
     claim = lab.claim(500_000, workloadDigest=examples.SUITE.digest, protocolDigest=protocol)
-    for call_ns in (1_500_000, None, None):
-        cases = timed(20_000, call_ns=30_000), timed(500_000, call_ns=call_ns)
+    for other_ns, call_ns in [(first_ns, 1_500_000), (30_000, None), (30_000, None)]:
+        cases = timed(20_000, call_ns=other_ns), timed(500_000, call_ns=call_ns)
         attestor.rerun_suite(claim, 500_000, *cases)
     assert lab.outcomes(claim) == ["not_comparable", "confirmed", "confirmed"]
     assert lab.verified(claim)["level"] == "reported"
