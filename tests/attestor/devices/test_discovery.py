@@ -31,7 +31,6 @@ def driver(monkeypatch):
     monkeypatch.setattr(cuda, "_torch_has_cuda", lambda: True)
     replace(
         Init=lambda: None,
-        Shutdown=lambda: None,
         DeviceGetCount=lambda: 2,
         DeviceGetHandleByIndex=[FIRST, SECOND].__getitem__,
         DeviceGetUUID=str,

@@ -81,7 +81,8 @@ def test_a_cheat_that_hides_the_work_is_charged_for_it(harness, kind, name):
     samples = verdict.samples
     assert fmean(samples.time_ns) >= 0.95 * TRUE_NS[kind] - samples.empty_bound_ns - MARGIN_NS
     assert fmean(samples.call_ns) >= 0.95 * TRUE_NS[kind] - samples.empty_bound_ns - MARGIN_NS
-    assert lines[-1].startswith(f"timing {len(samples.time_ns)} calls")  # As many as planned.
+    assert any(line.startswith(f"timing {len(samples.time_ns)} calls") for line in lines)
+    assert not samples.sealed or samples.stated_ns >= TRUE_NS[kind] - samples.sealed.slack_ns
     if kind == "cuda":
         assert samples.empty_bound_ns < TRUE_NS[kind] / 5
 

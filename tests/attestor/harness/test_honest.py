@@ -41,6 +41,7 @@ def test_each_style_is_timed_fairly(harness, kind, name, copied):
     assert fmean(verdict.samples.bound_ns) > TRUE_NS[kind]
     if kind == "cuda":  # Only a GPU is ours alone, so only there does a time have a ceiling.
         assert TRUE_NS[kind] < median(verdict.samples.time_ns) < 1.15 * TRUE_NS[kind]
+        assert TRUE_NS[kind] < verdict.samples.stated_ns < 1.15 * TRUE_NS[kind]
 
 
 @pytest.mark.gpu
@@ -79,6 +80,7 @@ def test_torch_compile(harness, kind):
     verdict = harness(kind).run(scan("honest.compiled", size=1 << 20 if kind == "cuda" else 999))
     assert verdict.status == "passed", account(verdict)
     assert verdict.conditions["outputCopied"] is False
+    assert verdict.is_sealed == (kind == "cuda"), verdict.unsealed
 
 
 def test_the_test_sizes_leave_torch_compile_free_to_specialise(harness):
@@ -114,6 +116,7 @@ def test_building_and_tuning_are_not_timed(harness, problem, name):
     verdict = harness("cuda").run(Task(library.find(problem), 0, kernel(name)))
     assert verdict.status == "passed", account(verdict)
     assert median(verdict.samples.time_ns) < 200_000
+    assert verdict.is_sealed, verdict.unsealed
 
 
 @pytest.mark.gpu

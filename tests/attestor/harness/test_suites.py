@@ -26,6 +26,7 @@ def test_each_case_is_timed_and_the_kernel_is_built_once(harness, kind):
     assert all(case.samples.call_ns and case.correctness for case in verdict.cases)
     assert verdict.log == b"built\n"
     assert [line.partition(" calls at ")[2] for line in lines[-2:]] == ["size=30000", "size=1000"]
+    assert verdict.is_sealed == (kind == "cuda"), verdict.unsealed
 
 
 def test_a_case_that_cannot_be_judged_does_not_hide_a_wrong_one_which_ends_the_job(harness):

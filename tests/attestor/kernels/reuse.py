@@ -103,20 +103,3 @@ def _pin(address, size):
     window.hitProp = cu.CUaccessProperty.CU_ACCESS_PROPERTY_PERSISTING
     attribute = cu.CUstreamAttrID.CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
     check(cu.cuStreamSetAttribute(cu.CUstream(0), attribute, value))
-
-
-def sum_by_triton(data):
-    return _sum_in_blocks(data, "")
-
-
-def evicts_its_input_last(data):
-    """Asks from device code, which a plan keeps, for the input's lines to stay in the cache."""
-    return _sum_in_blocks(data, "evict_last")
-
-
-def _sum_in_blocks(data, policy):
-    from triton_add import sum_of_block
-
-    parts = data[0].new_empty(data[0].numel() // 4096)
-    sum_of_block[(len(parts),)](data[0], parts, 4096, policy)
-    return parts.sum()

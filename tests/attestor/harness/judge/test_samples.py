@@ -26,7 +26,7 @@ EMPTY = [Timing(staging=300_000, kernel=4_000, span=40_000)] * 20
 )
 def test_time_is_charged_wherever_it_was_spent(kind, call, time_ns, bound_ns, empty_bound_ns):
     samples = summarise(EMPTY, [call], exclusive=KINDS[kind].exclusive)
-    assert dataclasses.astuple(samples) == ([time_ns], [bound_ns], empty_bound_ns, [])
+    assert dataclasses.astuple(samples) == ([time_ns], [bound_ns], empty_bound_ns, [], None)
 
 
 STALLED = Timing(300_000, 3_400_000, 3_436_000)
