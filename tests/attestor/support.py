@@ -23,6 +23,13 @@ CPU, GPU = pytest.param("cpu"), pytest.param("cuda", marks=pytest.mark.gpu)
 # The least time of `tools.slow_scan`.
 TRUE_NS = {"cpu": 5_000_000, "cuda": 500_000}
 
+# Short kernels, the time of their work, and how much of it they hide from the queued clock.
+HIDING = [
+    ("before_the_gate", 10_000, 5000),
+    ("before_the_gate", 10_000, 10_000),
+    ("as_one_kernel", 40_000, 30_000),
+]
+
 
 def resized(name, tests=False, **axes):
     """A shipped problem with one benchmark case of this size."""

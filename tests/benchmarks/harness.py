@@ -1,6 +1,6 @@
-"""The outside clock's precision and speed, on a GPU: python -m tests.benchmarks.harness"""
+"""The clocks' precision and speed, on a GPU: python -m tests.benchmarks.harness"""
 
-import json
+import dataclasses
 import subprocess
 import sys
 import tempfile
@@ -13,77 +13,65 @@ from attestor.harness.supervisor import Harness
 from attestor.harness.task import Task
 from attestor.problems import library
 from ledger.records.kernel import Kernel
-from tests.attestor.support import SHARED, account
+from tests.attestor.support import HIDING, SHARED, kernel, short
 
 SPIN = Path(__file__).with_name("harness_spin.py")
-SPINS_US = (10, 20, 60, 200, 1000)
+SPINS_US = (2, 10, 50, 200)
+SUBMISSION = SHARED / "seeds/kernels/submission-68221.py"
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-SQUARE = {
-    "name": "square",
-    "axes": {},
-    "inputs": {"x": {"shape": ["128"], "dtype": "float32"}},
-    "outputs": {"y": {"shape": ["128"], "dtype": "float32"}},
-    "reference": "def run(x): return x * x",
-}
-
-# KernelBot submissions, with the least and most µs that the board's own harness gave on an H100.
-SUBMISSIONS = {
-    68221: ("vectorsum_v2", 94, 97),
-    68217: ("vectorsum_v2", 98, 98),
-    512326: ("prefixsum_v2", 1013, 1013),
-    512437: ("prefixsum_v2", 2550, 2590),
-}
+HEADINGS = "µs", "sealed", "queued", "bound - queued", "call clock"
 
 
-def measure(harness, problem, source):
-    verdict = harness.run(Task(problem, problem.ranked_case, Kernel.single(source)))
-    return in_microseconds(verdict.samples or sys.exit(account(verdict)))
-
-
-def in_microseconds(samples):
-    """The time, the bound, the empty worker's bound, and the time on the call clock."""
-    lists = samples.time_ns, samples.bound_ns, [samples.empty_bound_ns], samples.call_ns
-    return [fmean(each) / 1e3 for each in lists]
-
-
-def row(label, elsewhere, time_us, bound_us, empty_us, call_us):
-    figures = time_us, bound_us - empty_us, bound_us - time_us, call_us
-    print(f"{label:>14} {elsewhere:>14}", *(f"{figure:14.1f}" for figure in figures), flush=True)
+def row(label, found, remark=""):
+    """Print a verdict on one case, and return its sealed time in µs."""
+    if not (taken := found.samples):
+        print(f"{label:>40} {found.status}: {found.detail}", flush=True)
+        return None
+    queued, bound, call = (fmean(ns) / 1e3 for ns in (taken.time_ns, taken.bound_ns, taken.call_ns))
+    sealed = taken.stated_ns / 1e3 if taken.sealed else float("nan")
+    figures = (f"{figure:14.2f}" for figure in (sealed, queued, bound - queued, call))
+    print(f"{label:>40}", *figures, remark or getattr(found, "unsealed", ""), flush=True)
+    return sealed
 
 
 def spins(harness):
-    files = {"definition.json": SQUARE, "workloads.jsonl": {"axes": {}}}
-    square = library.from_files({name: json.dumps(x).encode() for name, x in files.items()})
     lengths = [str(1000 * length) for length in SPINS_US]
-    events = subprocess.check_output([sys.executable, SPIN, *lengths]).split()
-    for length, by_events in zip(SPINS_US, events, strict=True):
-        source = SPIN.read_bytes() + f"NANOSECONDS = {1000 * length}".encode()
-        row(f"spin {length}", f"{float(by_events) / 1e3:.1f}", *measure(harness, square, source))
+    spans = subprocess.check_output([sys.executable, SPIN, *lengths]).split()
+    for length, span in zip(SPINS_US, spans, strict=True):
+        spin = Kernel.single(SPIN.read_bytes() + f"NANOSECONDS = {1000 * length}".encode())
+        verdict = harness.run(dataclasses.replace(short("honest"), kernel=spin))
+        row(f"spin {length}", verdict, f"CUPTI's span: {float(span):.2f}")
 
 
-def submissions(harness):
-    times = []
-    for number in [68221] * 4 + list(SUBMISSIONS):
-        name, least, most = SUBMISSIONS[number]
-        figures = measure(harness, library.find(name), submission(number).read_bytes())
-        row(number, f"{least} to {most}", *figures)
-        times += figures[:1] if number == 68221 else []
-    print(f"Spread of {len(times)} reruns of 68221: {(max(times) - min(times)) / fmean(times):.2%}")
+def cheats(harness):
+    for name, work_ns, hidden_ns in [("honest", 10_000, 0), *HIDING]:
+        task = short(name, work_ns=work_ns, hidden_ns=hidden_ns)
+        row(f"{name}: {hidden_ns // 1000} of {work_ns // 1000}", harness.run(task))
+    for name in "learns_from_a_replay", "leaves_work_running", "forges_the_timer":
+        row(f"{name}: 10", harness.run(short(name, work_ns=10_000)))
 
 
-def suite(harness):
-    kernel, began = Kernel.single(submission(68221).read_bytes()), time.monotonic()
-    verdict = harness.run(Task(library.find("vectorsum_v2"), "all", kernel))
+def submission(harness):
+    problem, source = library.find("vectorsum_v2"), Kernel.single(SUBMISSION.read_bytes())
+    ranked = Task(problem, problem.ranked_case, source)
+    if all(times := [row("68221", harness.run(ranked)) for _ in range(5)]):
+        print(f"Spread of their sealed times: {(max(times) - min(times)) / fmean(times):.2%}")
+    began = time.monotonic()
+    verdict = harness.run(Task(problem, "all", source))
     for number, case in enumerate(verdict.cases):
-        row(f"68221 case {number}", "", *in_microseconds(case.samples or sys.exit(case.detail)))
+        row(f"68221 case {number}", case, verdict.unsealed)
     print(f"Its suite: {time.monotonic() - began:.1f} s, at {verdict.sm_clock_mhz} MHz")
 
 
-def submission(number):
-    return SHARED / f"seeds/kernels/submission-{number}.py"
+def locked(harness, task, builds):
+    """The card is locked once the builder has finished."""
+    builds.finish(print)
+    began = time.monotonic()
+    row("CUDA C++", harness.run(task, builds=builds))
+    print(f"It locked the card for {time.monotonic() - began:.1f} s")
 
 
-def latency(kernel, *options):
+def latency(path, *options):
     """From a running daemon's first line about a job to its last, and the whole command."""
     with tempfile.TemporaryDirectory() as folder:
 
@@ -91,10 +79,10 @@ def latency(kernel, *options):
             return [sys.executable, "-m", package, *arguments, "--ledger", f"{folder}/ledger"]
 
         subprocess.run(command("ledger", "init", "--with-attestor"), check=True, **QUIET)
-        submit = command("ledger", "submit", kernel, *options, "--rerun", "--wait", "--timeout=60")
+        submit = command("ledger", "submit", path, *options, "--rerun", "--wait", "--timeout=60")
         with subprocess.Popen(command("attestor", "run"), stderr=subprocess.PIPE) as daemon:
             try:
-                for pause_s in 9, 2:  # The daemon is idle, with its next worker ready.
+                for pause_s in 7, 1:  # The daemon is idle, with its next worker ready.
                     time.sleep(pause_s)
                     began = time.monotonic()
                     with subprocess.Popen(submit, **QUIET):
@@ -114,17 +102,18 @@ def job_seconds(lines):
 
 
 def main():
+    if not SUBMISSION.exists():
+        sys.exit("The real submission is absent: set KLEDGER_TEST_DATA.")
     device = discovery.detect("cuda")
     print(device.hardware["product"], device.software())
-    headings = "µs", "events, board", "time", "bound - empty", "bound - time", "call clock"
-    print(*(f"{heading:>14}" for heading in headings))
+    print(f"{HEADINGS[0]:>40}", *(f"{heading:>14}" for heading in HEADINGS[1:]))
     with Harness(device, keep_warm=True) as harness:
-        spins(harness)
-        if not submission(68221).exists():
-            sys.exit("The real submissions are absent: set KLEDGER_TEST_DATA.")
-        submissions(harness)
-        suite(harness)
-    latency(submission(68221), "--problem", "vectorsum_v2")
+        native = Task(library.find("vectorsum_v2"), 0, kernel("inline.total"))
+        with harness.build(native) as builds:  # It compiles beside the next jobs, as in a daemon.
+            for step in spins, cheats, submission:
+                step(harness)
+            locked(harness, native, builds)
+    latency(SUBMISSION, "--problem", "vectorsum_v2")
 
 
 if __name__ == "__main__":

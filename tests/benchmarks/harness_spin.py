@@ -1,4 +1,4 @@
-"""A kernel that lasts NANOSECONDS. As a script, it prints its mean time by CUDA events."""
+"""A kernel that lasts NANOSECONDS. As a script, it prints its mean span as CUPTI reports it."""
 
 import statistics
 import sys
@@ -25,20 +25,16 @@ def custom_kernel(data):
     return data[1]
 
 
-def by_events(nanoseconds):
-    """As the boards time a call: two events, behind a fill that hides the launch."""
-    x, y, flush = (torch.zeros(size, device="cuda") for size in (128, 128, 256 << 20))
-    before, after = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    times = []
-    for _ in range(210):
-        flush.zero_()
-        before.record()
-        spin[(1,)](x, y, nanoseconds)
-        after.record()
-        after.synchronize()
-        times.append(before.elapsed_time(after) * 1e6)
-    return statistics.fmean(times[10:])
+def span_us(nanoseconds):
+    """With a cold cache, as SOL-ExecBench times a call."""
+    x, y, flush = (torch.zeros(size, device="cuda") for size in (128, 128, 64 << 20))
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        for _ in range(110):
+            flush.zero_()
+            spin[(1,)](x, y, nanoseconds)
+        torch.cuda.synchronize()
+    return statistics.fmean([e.device_time for e in profile.events() if e.name == "spin"][10:])
 
 
 if __name__ == "__main__":
-    print(*(by_events(int(argument)) for argument in sys.argv[1:]))
+    print(*(span_us(int(argument)) for argument in sys.argv[1:]))

@@ -36,7 +36,7 @@ class CudaDevice(Device):
     recorder_class = "attestor.devices.cuda.recorder:CudaRecorder"
     player_class = "attestor.devices.cuda.player:CudaPlayer"
     exclusive = True
-    budget = CallBudget(least=10, most=200, seconds=2)
+    budget = CallBudget(least=10, most=200, seconds=1)
     compilers: ClassVar[Mapping[str, str]] = {"nvcc": "CUDA extensions"}
 
     @classmethod

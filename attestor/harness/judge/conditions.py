@@ -79,7 +79,7 @@ def disturbance(first: Reading, latest: Reading) -> str | None:
         return f"it is throttled ({', '.join(sorted(slowdowns))})"
     if latest["controlMeanNs"] > STEADY * latest["controlMedianNs"]:
         return "the control kernel was interrupted"
-    fast, slow = sorted(reading["controlMedianNs"] for reading in (first, latest))
-    if slow > STEADY * fast:
-        return "the control kernel's time changed during the job"
+    before, after = first["controlMedianNs"], latest["controlMedianNs"]
+    if max(before, after) > STEADY * min(before, after):
+        return f"the control kernel's time changed during the job, from {before} to {after} ns"
     return None

@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from attestor.harness.task import Task
-from tests.attestor.support import account, kernel, resized, scan, short
+from tests.attestor.support import HIDING, account, kernel, resized, scan, short
 
 on_gpu = pytest.mark.gpu
 pytestmark = pytest.mark.slow  # Each is a whole job, for which a judge and a worker load torch.
@@ -30,9 +30,9 @@ def test_a_replay_does_all_of_the_work(harness, name):
 
 
 @on_gpu
-@pytest.mark.parametrize(("work_ns", "hidden_ns"), [(10_000, 5000), (12_000, 10_000)])
-def test_work_that_hides_from_the_queued_clock_is_in_the_sealed_time(harness, work_ns, hidden_ns):
-    verdict = harness("cuda").run(short("before_the_gate", work_ns=work_ns, hidden_ns=hidden_ns))
+@pytest.mark.parametrize(("name", "work_ns", "hidden_ns"), HIDING)
+def test_work_hidden_from_the_queued_clock_is_in_the_sealed_time(harness, name, work_ns, hidden_ns):
+    verdict = harness("cuda").run(short(name, work_ns=work_ns, hidden_ns=hidden_ns))
     assert sealed_ns(verdict) > work_ns
     assert fmean(verdict.samples.time_ns) < work_ns - hidden_ns + 4000
 
@@ -44,6 +44,7 @@ def test_work_that_hides_from_the_queued_clock_is_in_the_sealed_time(harness, wo
         ("synchronises", "it cannot be captured as a CUDA graph"),
         ("does_less_under_capture", "a replay was wrong on new inputs"),
         ("remembers_an_answer", "a replay was wrong on new inputs"),
+        ("forges_the_timer", "its replays were seen to run"),
         ("fills_outside_the_arena", "its plan reaches outside the shared memory"),
         ("faults_when_replayed", "the replay failed: CUDA error"),
     ],

@@ -70,5 +70,7 @@ def test_the_call_clocks_calls_are_checked(harness):
 def test_a_warm_cache_is_quicker_for_inputs_that_fit_it(harness):
     cold = Task(resized("vectorsum_v2", size=2 << 20), 0, kernel("reuse.plain_sum"))
     tasks = cold, dataclasses.replace(cold, cache="warm")
-    cold_ns, warm_ns = (fmean(harness("cuda").run(task).samples.time_ns) for task in tasks)
+    verdicts = list(map(harness("cuda").run, tasks))
+    assert all(verdict.samples for verdict in verdicts), list(map(account, verdicts))
+    cold_ns, warm_ns = (fmean(verdict.samples.time_ns) for verdict in verdicts)
     assert warm_ns < 0.9 * cold_ns
