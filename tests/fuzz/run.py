@@ -11,7 +11,14 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(
-    include=["ledger.core", "ledger.records", "ledger.policy", "ledger.verify", "ledger.audit"]
+    include=[
+        "ledger.core",
+        "ledger.records",
+        "ledger.policy",
+        "ledger.verify",
+        "ledger.audit",
+        "attestor.devices.plan",
+    ]
 ):
     from ledger.core.errors import LedgerError
     from tests.fuzz import targets

@@ -9,6 +9,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from attestor.devices import plan
+from attestor.failure import Unsealable
 from ledger.audit.levels import read_levels
 from ledger.core import b64, cosignature, note, strictjson, tilepaths
 from ledger.core.canonical import canonical
@@ -28,7 +30,7 @@ from ledger.records.trust import Trust
 from ledger.service import root_requests
 from ledger.service.read import log_files
 from ledger.verify import checks
-from tests.support import examples
+from tests.support import examples, plans
 from tests.support.lab import Lab
 
 KEY = PrivateKey()
@@ -42,6 +44,14 @@ def text(data):
 
 def base64_text(data):
     assert b64.encode(b64.decode(text(data))) == text(data)
+
+
+def replay_plan(data):
+    try:
+        found = plan.read(data, plans.ARENA_BYTES, plans.OUTPUT_SIZES)
+    except Unsealable:
+        return
+    assert plan.read(plan.encode(found), plans.ARENA_BYTES, plans.OUTPUT_SIZES) == found
 
 
 def public_key(data):
@@ -161,6 +171,7 @@ def seeds():
     return {
         base64_text: [b"+/+/AA=="],
         public_key: [str(KEY.public).encode()],
+        replay_plan: [plan.encode(plans.PLAN)],
         verifier_key: [str(WITNESS).encode()],
         checkpoint: [signed.encode()],
         witness_request: [Request(7, [bytes(32)] * 2, signed).encode()],

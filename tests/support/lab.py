@@ -117,7 +117,7 @@ class Lab:
     def retrust(self, **changes):
         """Give the harness other terms."""
         offer = dataclasses.replace(HARNESS, **changes)
-        self.add(*filter(None, (offer.protocol, offer.warm_protocol)))
+        self.add(*(record.manifest for record in offer.records))
         self.root_says("harness", HARNESS_DIGEST, **offer.admission.to_json())
 
     def trust_to_seal(self):

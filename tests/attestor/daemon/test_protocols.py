@@ -17,6 +17,7 @@ from tests.attestor.support import PROJECT
         ("harness/worker/results.py", True),
         ("devices/cuda/stage.py", True),
         ("devices/cuda/gate.py", True),
+        ("devices/cuda/player.py", True),
         ("devices/cpu/heap.c", True),
         ("harness/sandbox/jail.py", False),
         ("harness/worker/loader.py", False),
@@ -40,6 +41,6 @@ def test_a_renamed_timing_source_does_not_drop_out_unseen():
 
 
 def test_the_protocols_that_are_signed_are_the_ones_that_are_admitted():
-    signed = [digest_of(protocols.protocol(cache)) for cache in ("cold", "warm")]
-    assert [manifest.parse(protocols.record(cache)).digest for cache in ("cold", "warm")] == signed
-    assert len(set(signed)) == 2
+    signed = [digest_of(protocols.protocol(cache)) for cache in protocols.TIMINGS]
+    assert [manifest.parse(protocols.record(each)).digest for each in protocols.TIMINGS] == signed
+    assert len(set(signed)) == 3

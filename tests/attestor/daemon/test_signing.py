@@ -4,9 +4,9 @@ import dataclasses
 
 import pytest
 
-from attestor.daemon import protocols, results
+from attestor.daemon import admission, protocols, results
 from attestor.daemon.signing import Signer
-from attestor.harness.verdict import CaseVerdict, Samples, Verdict
+from attestor.harness.verdict import CaseVerdict, Samples, Sealed, Verdict
 from attestor.problems.problem import Problem
 from ledger.core import strictjson
 from ledger.records import manifest
@@ -23,7 +23,8 @@ def answer(lab, samples, state="cold", **changes):
     lease = {name: value for name, value in lease.items() if value is not None}
     signer = Signer(attestor.key, lab.origin, attestor.device, HARNESS_DIGEST)
     verdict = Verdict("passed", "", "seed", "namespaces", {}, {}, samples=samples, cache=state)
-    verdict = dataclasses.replace(verdict, sm_clock_mhz=1980)
+    why = "" if samples.sealed else "it synchronises"
+    verdict = dataclasses.replace(verdict, sm_clock_mhz=1980, unsealed=why)
     result = results.signed(signer, lease, verdict)
     attestor.desk.deliver(result)
     return result
@@ -88,3 +89,27 @@ def test_a_warm_rerun_has_a_protocol_of_its_own(lab):
     lab.retrust(warm_protocol=warm)
     assert answer(lab, NOISY, "warm").records[-1].manifest.protocol == warm.digest
     assert answer(lab, NOISY, "cold").records[-1].manifest.protocol == HARNESS.protocol.digest
+
+
+@pytest.fixture
+def sealing_lab(lab):
+    lab.retrust(clocks=admission.CLOCKS, sealed_protocol=manifest.parse(protocols.record("sealed")))
+    return lab
+
+
+def test_a_sealed_rerun_states_its_replays_under_a_protocol_of_its_own(sealing_lab):
+    replays = Sealed([700, 900], 2000, "sha256:" + "a" * 64)
+    result = answer(sealing_lab, dataclasses.replace(NOISY, sealed=replays))
+    run, measured = result.records[-1].manifest, result.statements[0].predicate.measured
+    assert run.protocol == manifest.parse(protocols.record("sealed")).digest
+    assert (run.spec["timing"]["latencyNs"]["mean"], measured.time_ns) == (800, 2000)
+    assert (measured.sealed.slack_ns, measured.sealed.plan) == (2000, replays.plan)
+
+
+def test_why_a_kernel_was_not_sealed_is_signed_where_the_root_trusts_sealing(sealing_lab):
+    assert answer(sealing_lab, NOISY).statements[0].predicate.unsealed == "it synchronises"
+
+
+def test_a_harness_that_is_not_trusted_to_seal_is_not_asked_to(lab):
+    assert lab.attestor().lease(lab.claim())["seal"] is False
+    assert answer(lab, NOISY).statements[0].predicate.unsealed is None

@@ -7,7 +7,7 @@ import pytest
 from attestor.daemon import tasks
 from attestor.harness import alternation
 from attestor.harness.task import Task
-from attestor.harness.verdict import CaseVerdict, Samples, Verdict
+from attestor.harness.verdict import CaseVerdict, Samples, Sealed, Verdict
 from attestor.problems import library
 from ledger.records import ratios
 from ledger.records.kernel import Kernel
@@ -18,6 +18,8 @@ OURS, THEIRS = Kernel.single(b"ours"), Kernel.single(b"theirs")
 
 def verdict(found):
     """From a status, a case's time, or a list of a suite's times."""
+    if isinstance(found, Verdict):
+        return found
     made = Verdict("passed", "", "seed", "namespaces", {}, {})
     if isinstance(found, str):
         return dataclasses.replace(made, status=found, detail="why")
@@ -104,3 +106,17 @@ def test_nothing_of_a_kernel_lives_while_the_reference_is_timed(harness, monkeyp
     assert found.rounds, account(found)
     assert seen == {"kernel"}
     assert ratios.speedup(*found.rounds[0])["ratioPpm"] < ratios.MILLION
+
+
+def sealed(ns):
+    replays = Sealed([ns], 2000, "plan")
+    return dataclasses.replace(verdict(ns), samples=Samples([ns + 5], [ns], 0, sealed=replays))
+
+
+def test_a_speed_up_is_of_sealed_times_only_if_every_turn_has_one():
+    found, _ = alternate([sealed(10)] * 6, [sealed(20)] * 6)
+    assert (found.is_sealed, found.rounds) == (True, [((10,) * 6, (20,) * 6)])
+    unsealed = sealed(20).without_sealed_times("it synchronises")
+    found, _ = alternate([sealed(10)] * 6, [*[sealed(20)] * 5, unsealed])
+    assert (found.is_sealed, found.rounds) == (False, [((15,) * 6, (25,) * 6)])
+    assert found.unsealed == "the baseline was not sealed: it synchronises"

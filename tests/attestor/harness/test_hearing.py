@@ -18,8 +18,9 @@ from ledger.core.errors import CouldNotCheck
 from tests.attestor.support import account, processes, scan, scans, with_reference
 
 PROBLEM = scans(10, 20)
+SEALED = {"time_ns": [3], "slack_ns": 2, "plan": "sha256:" + "0" * 64}
 SAMPLES = {"time_ns": [-1, 5, 6], "bound_ns": [9, 9, 9], "empty_bound_ns": 4, "call_ns": [7]}
-PASSED = {"status": "passed", "samples": SAMPLES}
+PASSED = {"status": "passed", "samples": SAMPLES | {"sealed": SEALED}}
 COMPARED = {"comparator": PROBLEM.comparator(0)}
 
 
@@ -72,6 +73,9 @@ MALFORMED = {
     "a bound too few": sampled(bound_ns=[9]),
     "a bound below zero": sampled(empty_bound_ns=-1),
     "a call below zero": sampled(call_ns=[-1]),
+    "no replays": sampled(sealed=SEALED | {"time_ns": []}),
+    "a slack below zero": sampled(sealed=SEALED | {"slack_ns": -1}),
+    "a plan that is no digest": sampled(sealed=SEALED | {"plan": "<b>"}),
     "no time": sampled(time_ns=[-9, 0, 90]),
     "an endless time": sampled(time_ns=[1, 1, 2**60]),
     "another comparator": report(PASSED, PASSED | {"correctness": {"comparator": "mine"}}),

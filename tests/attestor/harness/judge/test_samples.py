@@ -8,8 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attestor.devices.discovery import KINDS
-from attestor.failure import Failure
-from attestor.harness.judge.samples import MARGIN_NS, MARGIN_SHARE, Timing, TooShort, summarise
+from attestor.devices.replay import Reading
+from attestor.failure import Failure, Unsealable
+from attestor.harness.judge.samples import (
+    MARGIN_NS,
+    MARGIN_SHARE,
+    Timing,
+    TooShort,
+    sealed,
+    summarise,
+)
 
 EMPTY = [Timing(staging=300_000, kernel=4_000, span=40_000)] * 20
 
@@ -110,3 +118,35 @@ def test_one_stall_does_not_make_a_short_kernel_unmeasurable():
 )
 def test_the_call_clock_charges_time_wherever_it_was_spent(launched, call_ns):
     assert summarise(EMPTY, lasting(100_000), [launched], exclusive=True).call_ns == [call_ns]
+
+
+def replayed(*changed, count=20, elapsed=10_000):
+    """The sealed times of some replays. The first have these timings and readings."""
+    honest = Timing(300_000, elapsed + 9000, elapsed + 45_000), Reading(elapsed, elapsed + 300)
+    calls, readings = zip(*changed, *[honest] * (count - len(changed)), strict=True)
+    return sealed(EMPTY, calls, readings)
+
+
+def test_a_sealed_time_is_the_gpus_own_whatever_stalls_the_hosts():
+    stalled = STALLED, Reading(10_000, 0)
+    assert replayed(*[stalled] * 4) == [10_000] * 20
+
+
+@pytest.mark.parametrize(
+    ("replay", "count", "reason"),
+    [
+        (
+            (Timing(300_000, 19_000, 55_000), Reading(8500, 10_000)),
+            20,
+            "seen to run 1500 ns longer",
+        ),
+        ((Timing(300_000, 19_000, 55_000), Reading(1000, 10_000)), 3, "seen to run"),
+        ((Timing(300_000, 19_000, 75_000), Reading(10_000, 10_000)), 6, "the judge's bound"),
+        ((Timing(330_000, 19_000, 55_000), Reading(10_000, 10_000)), 6, "the judge's bound"),
+        ((Timing(300_000, 9000, 45_000), Reading(-20, 0)), 20, "too short"),
+    ],
+    ids=["a forged timer", "forged now and then", "work after", "work before", "no time"],
+)
+def test_no_time_is_sealed_unless_the_clocks_agree(replay, count, reason):
+    with pytest.raises(Unsealable, match=reason):
+        replayed(*[replay] * count)
