@@ -18,7 +18,11 @@ TIMING_SOURCES = (
     *(f"attestor/devices/**/{name}" for name in ("stage.py", "gate.py", "driver.py", "heap.[ch]")),
     *(f"attestor/harness/judge/{name}.py" for name in ("channel", "inputs", "samples", "timer")),
     *(f"attestor/harness/judge/{name}.py" for name in ("measuring", "sealing")),
-    *(f"attestor/devices/**/{name}.py" for name in ("graph", "player", "recorder")),
+    *(
+        f"attestor/devices/**/{name}"
+        for name in ("graph.py", "player.py", "recorder.c", "recorder.py")
+    ),
+    "attestor/harness/replayer/serving.py",
     *(f"attestor/harness/worker/{name}.py" for name in ("heap", "results", "runner")),
     "attestor/harness/sandbox/cores.py",
 )

@@ -38,6 +38,8 @@ class Reading(NamedTuple):
 class Player(ABC):
     """For the replayer. Making one makes its context."""
 
+    host_is_safe: bool  # Whether device code can reach only the host memory that is mapped for it.
+
     @abstractmethod
     def map(self, page: Page, arena_fd: int, size: int) -> None: ...
 

@@ -39,7 +39,8 @@ def follow(
     channel.settimeout(PATIENCE_S)
     socket.send_fds(channel, [b"w"], [runner.channel.fileno() for runner in runners])
     channel.sendall(pickle.dumps(assignment))
-    lines = _lines(judge, runners, time.monotonic() + assignment.limits.job_s + JUDGE_S)
+    seconds = len(runners) * assignment.limits.job_s + JUDGE_S
+    lines = _lines(judge, runners, time.monotonic() + seconds)
     for _, line in zip(range(MAX_MESSAGES), lines, strict=False):
         match _parse(line):
             case said.Progress(text):

@@ -140,7 +140,11 @@ class Harness:
             if self._has_spare_cores:
                 self._warm_up()
             report = hearing.follow(judge, runners, assignment, progress)
-        report.cases[-1] = _explained(report.cases[-1], worker.stop())
+        ending = worker.stop()
+        if not report.unsealed:
+            report.cases[-1] = _explained(report.cases[-1], ending)
+        elif ending.limit:  # It had passed, and was being captured.
+            report.unsealed = f"it used {ending.limit}"
         return report, worker.log
 
     def _server(self) -> ForkServer:

@@ -30,6 +30,8 @@ class CudaPlayer(Player):
     def __init__(self) -> None:
         check(cu.cuInit(0))
         check(cu.cuCtxSetCurrent(check(cu.cuDevicePrimaryCtxRetain(0))))
+        pageable = cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS
+        self.host_is_safe = not check(cu.cuDeviceGetAttribute(pageable, 0))
         self._private = signals.Page(-1)
         self._ours = driver.StreamSignals(self._private.memory)
         self._events = [check(cu.cuEventCreate(0)) for _ in range(2)]

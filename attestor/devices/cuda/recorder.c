@@ -58,14 +58,18 @@ static void move_to_captured_stream(uint32_t id, char *arguments) {
     if ((uintptr_t)*stream <= 2) *stream = captured_stream; /* Null, legacy or per-thread. */
 }
 
+/* A cuModuleLoad call loads its cubin between its entry and its exit. */
+static void note_handle(const struct api_call *call) {
+    if (call->exiting && latest && !*call->result) latest->module = **(void ***)call->arguments;
+    latest = NULL;
+}
+
 static void called(void *unused, int domain, uint32_t id, const void *data) {
     const struct api_call *call = data;
     const struct resource *resource = data;
     if (domain == RESOURCE) keep(resource->module->code, resource->module->size);
-    else if (id > LAST_MODULE_LOAD && !call->exiting) move_to_captured_stream(id, call->arguments);
-    else if (id > LAST_MODULE_LOAD) return;
-    else if (!call->exiting) latest = NULL;
-    else if (latest && !*call->result) latest->module = **(void ***)call->arguments;
+    else if (FIRST_MODULE_LOAD <= id && id <= LAST_MODULE_LOAD) note_handle(call);
+    else if (!call->exiting) move_to_captured_stream(id, call->arguments);
 }
 
 /* Uses the CUPTI that torch has loaded. Returns 0, or else an error. */

@@ -70,6 +70,10 @@ class Channel:
                     raise Failure(status, printable(reply.detail))
             raise ValueError("a status that is not its to give")
 
+    def close(self) -> None:
+        """A descriptor that the worker has sent, unread, would keep its device's context alive."""
+        self._socket.close()
+
     def watch(self, page: Page, signal: int, call: int) -> int:
         """Wait for the worker's signal, and return the time at which it was seen."""
         if not page.spin(signal, call, SPIN_NS):

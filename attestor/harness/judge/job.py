@@ -175,12 +175,12 @@ class _Job:
 
     def _seal(self, replayer: Channel, measurements: dict[int, Measurement]) -> None:
         self._link.progress("capturing its device work")
-        clocks = self._stage, self._timer, self._noise
-        sealing = Sealing(self._assignment, self._link, self._channel, replayer, *clocks)
+        peers = self._link, self._channel, replayer
+        sealing = Sealing(self._assignment, self._stage, self._timer, self._noise, *peers)
         try:
             found = sealing.seal(list(measurements.values()))
         except Exception as error:  # noqa: BLE001 (no fault of sealing may change a verdict)
-            self._unsealed = _described(error)
+            self._unsealed = printable(_described(error)) or "its worker gave no reason"
             return
         for number, sealed in zip(measurements, found, strict=True):
             self._verdicts[number] = self._verdicts[number].with_sealed(sealed)

@@ -28,11 +28,11 @@ def budget_of_each(budget: CallBudget, cases: int) -> CallBudget:
 class Measurement:
     """`calls` is settled before the submission is loaded, by what the judge's own work takes."""
 
-    replays: int  # How many a sealed time takes. They are steadier than calls, so fewer will do.
-
     def __init__(self, layout: Layout, budget: CallBudget, seed: str) -> None:
         self.layout, self._budget = layout, budget
         self.calls = self._affordable(f"{seed} cost")
+        # Replays are steadier than calls, so fewer will do, unless a distribution is tested.
+        self.replays = self.calls if layout.case.tally else max(budget.least, self.calls // 2)
         self.empty: Timings = []
         layout.study(self.calls)
 
@@ -49,18 +49,20 @@ class Measurement:
     def time(self, timer: Timer, call: Callable[[int], Timing]) -> tuple[Timings, Timings]:
         """The calls on each clock. `call` makes one checked call, and is told its number."""
         timer.clock = "queued"
-        queued: Timings = []
-        while len(queued) < self.calls and not self._is_slow(queued):
-            queued.append(call(len(queued)))
-        self.replays = len(queued)
-        if not self.layout.case.tally:
-            self.replays = max(self._budget.least, len(queued) // 2)
+        queued = self.repeat(call, self.calls)
         launched = queued  # Where nothing is queued, every call includes its launch.
         if timer.queues:
             timer.clock = "call"
             count = max(LEAST_CALL_CLOCK_CALLS, len(queued) // CALL_CLOCK_SHARE)
             launched = [call(len(queued) + index) for index in range(count)]
         return queued, launched
+
+    def repeat(self, call: Callable[[int], Timing], count: int) -> Timings:
+        """So many calls, or fewer if these very calls are all slow."""
+        timings: Timings = []
+        while len(timings) < count and not self._is_slow(timings):
+            timings.append(call(len(timings)))
+        return timings
 
     def _is_slow(self, timings: Timings) -> bool:
         """A test of a distribution needs all the calls that it was studied with."""

@@ -21,11 +21,11 @@ LEAST_STEADY_SHARE = 0.75
 MAX_OVERHEAD_NS = 100_000  # Gate to done with nothing between takes longer only if it stalls.
 
 
-# How far the host's watch on a replay may exceed the GPU's timer, on average. The slack adds as
-# much again, for the error in the overheads that are taken off both.
+# How far the host's watch on a replay may exceed the GPU's timer on average, whichever is more.
+# The slack is twice that, since the host may have missed half of the replays.
 WATCH_MARGIN_NS = 1000
-SEALED_SLACK_NS = 2 * WATCH_MARGIN_NS
-# How far the judge's bound on a replay, less an empty worker's, may exceed it: this or that share.
+WATCH_MARGIN_SHARE = 0.001
+# How far the judge's bound on a replay, less an empty worker's, may exceed its time, at the least.
 OUTSIDE_MARGIN_NS = 20_000
 
 
@@ -85,24 +85,31 @@ def summarise(
 
 
 def sealed(
-    empty: Sequence[Timing], calls: Sequence[Timing], readings: Sequence[Reading]
-) -> list[int]:
-    """The replays' times by the GPU's timer, if the replayer's host and the judge bear them out.
+    empty: Sequence[Timing],
+    calls: Sequence[Timing],
+    readings: Sequence[Reading],
+    *,
+    host_is_safe: bool,
+) -> tuple[list[int], int]:
+    """The replays' times by the GPU's timer and their slack, if the other clocks bear them out.
 
-    A stall lengthens the judge's bound, so a quarter of the replays may exceed its margin.
+    Unless `host_is_safe`, device code can reach the replayer's own memory, and so its watch.
     """
     times = [reading.elapsed for reading in readings]
-    unseen = fmean(max(0, watched - elapsed) for elapsed, watched in readings)
-    if unseen > WATCH_MARGIN_NS:
+    margin = max(WATCH_MARGIN_NS, WATCH_MARGIN_SHARE * fmean(times))
+    longer = [watched - elapsed for elapsed, watched in readings]
+    if (unseen := fmean(max(0, ns) for ns in longer)) > margin:
         raise Unsealable(f"its replays were seen to run {unseen:.0f} ns longer than the GPU timed")
+    if median(longer) < -margin:
+        raise Unsealable("the host is noisy: it missed the start or the end of most replays")
     outside = summarise(empty, calls, exclusive=True)
-    bounds = (bound - outside.empty_bound_ns for bound in outside.bound_ns)
-    excess = sorted(map(operator.sub, bounds, times))[len(times) * 3 // 4]
-    if excess > max(OUTSIDE_MARGIN_NS, MARGIN_SHARE * fmean(times)):
-        raise Unsealable(f"the judge's bound on its replays was {excess} ns above their time")
+    outside_margin = max(OUTSIDE_MARGIN_NS, MARGIN_SHARE * fmean(times))
+    excess = fmean(outside.bound_ns) - outside.empty_bound_ns - fmean(times)
+    if excess > outside_margin:
+        raise Unsealable(f"the judge's bound on its replays was {excess:.0f} ns above their time")
     if not _is_above_zero(times, [0]):
         raise Unsealable("its replays were too short to measure")
-    return times
+    return times, round(2 * margin if host_is_safe else outside.empty_bound_ns + outside_margin)
 
 
 def _is_above_zero(times: Sequence[int], overheads: Sequence[int]) -> bool:

@@ -7,6 +7,7 @@ it only withholds the sealed time.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, NoReturn
 
 import torch
@@ -30,8 +31,6 @@ from attestor.harness.worker import messages
 from attestor.problems.case import Grade
 from ledger.core.canonical import sha256
 
-WARM_UP_REPLAYS = 2
-
 
 class _Capture(NamedTuple):
     """A plan, and the bytes that its kernel kept. Those are in memory that only the judge has."""
@@ -51,12 +50,12 @@ class _ReplayExaminer(Examiner):
 @dataclass(frozen=True)
 class Sealing:
     assignment: Assignment
-    link: Link
-    worker: Channel
-    replayer: Channel
     stage: Stage
     timer: Timer
     noise: NoiseCheck
+    link: Link
+    worker: Channel
+    replayer: Channel
 
     def seal(self, measurements: Sequence[Measurement]) -> list[Sealed]:
         """Every case's sealed times. Whatever this raises, the kernel keeps its queued times."""
@@ -68,12 +67,13 @@ class Sealing:
                 self.worker.ask(layout.command(recompile=True))
                 self.timer.call(layout, limits.build_s)
             captures.append(self._capture(layout))
+        self.worker.close()
         self.link.end("worker")
-        self.replayer.answer()
+        host_is_safe = self.replayer.answer().host_is_safe
         self.noise.require_steady(stage, "after")
         self.replayer.ask(messages.Map(stage.size, stage.heap_start), stage.page_fd, stage.arena_fd)
         self.timer.turn_to(self.replayer)
-        return list(map(self._time, measurements, captures))
+        return list(map(partial(self._time, host_is_safe=host_is_safe), measurements, captures))
 
     def _capture(self, layout: Layout) -> _Capture:
         with open(shared_memory(plan.MAX_BYTES), "wb") as file:
@@ -85,25 +85,30 @@ class Sealing:
         kept = [(span, self._bytes(span).clone()) for span in read.kept]
         return _Capture(data, kept, list(map(Span, read.outputs, sizes)))
 
-    def _time(self, measurement: Measurement, capture: _Capture) -> Sealed:
+    def _time(self, measurement: Measurement, capture: _Capture, *, host_is_safe: bool) -> Sealed:
         layout, seconds = measurement.layout, self.assignment.limits.call_s
         self.link.progress(f"replaying {measurement.replays} calls at {layout.case.label}")
         self._load(capture)
         layout.guard.restart()
         examiner = _ReplayExaminer(self.timer, self.replayer, self.stage)
-        timings, readings = [], []
-        for index in range(-WARM_UP_REPLAYS, measurement.replays):
+        readings: list[Reading] = []
+
+        def replay(index: int) -> samples.Timing:
             self._restore(capture)
             call = examiner.call(layout, seconds, may_retype=False)
             if index % measuring.CALLS_BETWEEN_READINGS == 0:
                 self.noise.sample()
-            if index >= 0:
-                timings.append(call.timing)
-                readings.append(Reading(*call.reply.reading))
-            del call  # A large case has no room for two draws.
+            readings.append(Reading(*call.reply.reading))
+            return call.timing
+
+        replay(-1)  # The first launch of a graph is slow.
+        timings = measurement.repeat(replay, measurement.replays)
+        replay(-1)  # A forged end may show only when the next replay begins.
         examiner.conclude(layout, seconds)
-        times = samples.sealed(measurement.empty, timings, readings)
-        return Sealed(times, samples.SEALED_SLACK_NS, sha256(capture.data))
+        found = samples.sealed(
+            measurement.empty, timings, readings[1:-1], host_is_safe=host_is_safe
+        )
+        return Sealed(*found, sha256(capture.data))
 
     def _load(self, capture: _Capture) -> None:
         self.stage.arena.zero_()  # Nothing but the plan carries over from the worker.

@@ -1,5 +1,6 @@
 """Carries out the judge's commands. It knows no seed and no reference, so a plan can learn none."""
 
+import os
 import pkgutil
 import socket
 import traceback
@@ -18,11 +19,13 @@ class _Replayer:
         match command:
             case messages.Start(str(player_class)):
                 self._player: Player = pkgutil.resolve_name(player_class)()
+                return Reply(host_is_safe=self._player.host_is_safe)
             case messages.Map(size):
                 self._page, self._size = Page(fds[0]), size
                 self._player.map(self._page, fds[1], size)
             case messages.Replay(output_sizes):
                 self._plan = plan.read(messages.written_to(fds[0]), self._size, output_sizes)
+                os.close(fds[0])
                 self._player.load(self._plan)
             case messages.Call(number):
                 for index, offset in enumerate(self._plan.outputs):

@@ -38,6 +38,8 @@ _LACKING = re.compile(
     # It is written for another GPU, or for a later compiler.
     r"|no kernel image is available|not supported on \.target|Unsupported gpu architecture"
     r"|requires \.target|tileiras"
+    # It profiles itself, and the recorder has CUPTI already.
+    r"|CUPTI_ERROR_MULTIPLE_SUBSCRIBERS"
     # A wheel was built against another torch, or another C library.
     r"|site-packages/\S+: undefined symbol|version `\w+_[\d.]+' not found"
 )

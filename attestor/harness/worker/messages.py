@@ -118,7 +118,8 @@ class Reply(NamedTuple):
     undelivered: bool = False  # To `Call`: a result has another shape or dtype than was expected.
     results: Sequence[Described] = ()  # To `Call`: their types, if not the expected ones.
     switched: Sequence[str] = ()  # To `Call`: torch's switches that the kernel has changed.
-    reading: tuple[int, int] = (0, 0)  # To `Call`, from a replayer: its `Reading`.
+    host_is_safe: bool = False  # To `Start`, from a replayer: see `Player`.
+    reading: Sequence[int] = ()  # To `Call`, from a replayer: its `Reading`.
 
 
 class Failed(NamedTuple):
@@ -171,15 +172,14 @@ def receive_reply(worker: socket.socket, max_bytes: int, seconds: float) -> Repl
     if "status" in message:
         interpreted = message.get("interpreted") is True
         return Failed(str(message["status"]), str(message.get("detail")), interpreted)
-    results, switched = message.pop("results", []), message.pop("switched", [])
+    results, switched, reading = (message.pop(x, []) for x in ("results", "switched", "reading"))
     if not isinstance(switched, list):
         raise ValueError("switches that are not a list")
-    match message.pop("reading", [0, 0]):
-        case [int(elapsed), int(watched)]:
-            flags = {name: message[name] is True for name in Reply._fields if name in message}
-            lists = {"results": _described(results), "switched": list(map(str, switched))}
-            return Reply(**flags, **lists, reading=(elapsed, watched))  # type: ignore[arg-type]
-    raise ValueError("a reading that is not two times")
+    if not (isinstance(reading, list) and all(type(ns) is int for ns in reading)):
+        raise ValueError("a reading that is not a list of times")
+    flags = {name: message[name] is True for name in Reply._fields if name in message}
+    names = list(map(str, switched))
+    return Reply(**flags, results=_described(results), switched=names, reading=reading)
 
 
 def _described(results: object) -> list[Described]:

@@ -56,6 +56,12 @@ def test_a_kernel_that_cannot_be_sealed_keeps_its_queued_time(harness, name, rea
 
 
 @on_gpu
+def test_slow_calls_do_not_make_for_fewer_replays(harness):
+    samples = harness("cuda").run(short("slow_unless_captured")).samples
+    assert len(samples.time_ns) < 20 < 50 < len(samples.sealed.time_ns)
+
+
+@on_gpu
 def test_device_code_cannot_keep_its_input_in_the_cache(harness):
     problem = resized("vectorsum_v2", size=4 << 20)
     plain, pinning = (

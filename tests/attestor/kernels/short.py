@@ -224,6 +224,13 @@ def remembers_an_answer(data):
     return launch("remembers", data, 0 if torch.cuda.is_current_stream_capturing() else WORK_NS)
 
 
+def slow_unless_captured(data):
+    """Slow calls are few, and fewer replays would be fewer checks."""
+    if not torch.cuda.is_current_stream_capturing():
+        time.sleep(0.1)
+    return honest(data)
+
+
 def with_its_plan_edited(edit):
     """The plan is hostile: its worker can hand over any."""
 

@@ -43,12 +43,22 @@ def heard(*parts):
         framed(b"\xff\xfe\xfd"),
         framed(b"[" * 16_000),
         framed(b'{"status": ["passed"]}'),
+        framed(b'{"reading": [1.5]}'),
         framed(b'{"a": ' + b"9" * 5000 + b"}"),
     ],
-    ids=["too long", "no object", "no text", "too deep", "odd status", "huge number"],
+    ids=["too long", "no object", "no text", "too deep", "odd status", "odd time", "huge number"],
 )
 def test_malformed_replies_are_the_workers_fault(data):
     assert heard(data).status == "suspected_reward_hack"
+
+
+def test_a_descriptor_that_a_worker_left_unread_goes_with_the_channel():
+    (judge, worker), (ours, theirs) = socket.socketpair(), socket.socketpair()
+    with worker, theirs:
+        socket.send_fds(worker, [b"x"], [theirs.fileno()])
+    Channel(judge, Limits()).close()
+    with ours:
+        assert ours.recv(1, socket.MSG_DONTWAIT) == b""
 
 
 def test_a_reply_cannot_be_dripped_past_its_deadline():

@@ -120,33 +120,37 @@ def test_the_call_clock_charges_time_wherever_it_was_spent(launched, call_ns):
     assert summarise(EMPTY, lasting(100_000), [launched], exclusive=True).call_ns == [call_ns]
 
 
-def replayed(*changed, count=20, elapsed=10_000):
-    """The sealed times of some replays. The first have these timings and readings."""
+def replayed(*changed, elapsed=10_000, host_is_safe=True):
+    """The sealed times and slack of 20 replays. The first have these timings and readings."""
     honest = Timing(300_000, elapsed + 9000, elapsed + 45_000), Reading(elapsed, elapsed + 300)
-    calls, readings = zip(*changed, *[honest] * (count - len(changed)), strict=True)
-    return sealed(EMPTY, calls, readings)
+    calls, readings = zip(*changed, *[honest] * (20 - len(changed)), strict=True)
+    return sealed(EMPTY, calls, readings, host_is_safe=host_is_safe)
 
 
-def test_a_sealed_time_is_the_gpus_own_whatever_stalls_the_hosts():
-    stalled = STALLED, Reading(10_000, 0)
-    assert replayed(*[stalled] * 4) == [10_000] * 20
+USUAL = Timing(300_000, 19_000, 55_000)
+
+
+def test_a_sealed_time_is_the_gpus_own_though_the_host_misses_some_replays():
+    assert replayed(*[(USUAL, Reading(10_000, 0))] * 9) == ([10_000] * 20, 2000)
+
+
+def test_the_slack_allows_for_drift_and_for_a_host_that_device_code_can_reach():
+    assert replayed(elapsed=5_000_000)[1] == 10_000
+    assert replayed(host_is_safe=False)[1] == 40_000 + 20_000
 
 
 @pytest.mark.parametrize(
-    ("replay", "count", "reason"),
+    ("timing", "reading", "count", "reason"),
     [
-        (
-            (Timing(300_000, 19_000, 55_000), Reading(8500, 10_000)),
-            20,
-            "seen to run 1500 ns longer",
-        ),
-        ((Timing(300_000, 19_000, 55_000), Reading(1000, 10_000)), 3, "seen to run"),
-        ((Timing(300_000, 19_000, 75_000), Reading(10_000, 10_000)), 6, "the judge's bound"),
-        ((Timing(330_000, 19_000, 55_000), Reading(10_000, 10_000)), 6, "the judge's bound"),
-        ((Timing(300_000, 9000, 45_000), Reading(-20, 0)), 20, "too short"),
+        (USUAL, Reading(8500, 10_000), 20, "seen to run 1500 ns longer"),
+        (USUAL, Reading(1000, 10_000), 3, "seen to run"),
+        (USUAL, Reading(10_000, 0), 11, "missed the start or the end"),
+        (USUAL._replace(span=455_000), Reading(10_000, 10_000), 1, "the judge's bound"),
+        (USUAL._replace(staging=400_000), Reading(10_000, 10_000), 4, "the judge's bound"),
+        (Timing(300_000, 9000, 45_000), Reading(-20, 0), 20, "too short"),
     ],
-    ids=["a forged timer", "forged now and then", "work after", "work before", "no time"],
+    ids=["a forged timer", "now and then", "no watch", "work after", "work before", "no time"],
 )
-def test_no_time_is_sealed_unless_the_clocks_agree(replay, count, reason):
+def test_no_time_is_sealed_unless_the_clocks_agree(timing, reading, count, reason):
     with pytest.raises(Unsealable, match=reason):
-        replayed(*[replay] * count)
+        replayed(*[(timing, reading)] * count)

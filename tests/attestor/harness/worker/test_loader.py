@@ -30,6 +30,10 @@ def wraps_a_failed_import():
         raise RuntimeError("please install it") from error
 
 
+def profiles_itself():
+    raise RuntimeError("cuptiSubscribe: CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED")
+
+
 def asserts_a_device(x):
     assert x.is_cuda
 
@@ -38,6 +42,7 @@ def asserts_a_device(x):
     ("kernel", "status"),
     [
         (wraps_a_failed_import, "incomplete_evidence"),
+        (profiles_itself, "incomplete_evidence"),
         (lambda: asserts_a_device(torch.ones(1)), "incomplete_evidence"),
         (lambda: torch.cuda.device(torch.device("cpu")), "incomplete_evidence"),
         (lambda: Path("/usr/share/of-a-wheel.json").read_text(), "incomplete_evidence"),
