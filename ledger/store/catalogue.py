@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection
+from sqlalchemy import ColumnElement, Connection, bindparam
 from sqlalchemy.orm import aliased
 from sqlmodel import and_, col, func, select, tuple_
 
@@ -14,6 +14,10 @@ from ledger.store.search import Matches, Terms
 from ledger.store.tables.log import Listing, Lookup, Operation, ProjectRevision, Revision, Run
 
 _PAST_THE_END = 2**62
+# A revision's page asks this for each of its runs, so it is built once.
+_COUNT = select(func.count()).where(
+    Lookup.topic_key == bindparam("key"), Lookup.topic == bindparam("topic")
+)
 
 
 class RunFilter(NamedTuple):
@@ -36,10 +40,11 @@ class Catalogue:
 
     def by_topic(self, topic: str, before: int | None, limit: int) -> list[str]:
         """The digests of the entries under a topic."""
-        return self._newest(_under(topic), before, limit)
+        wanted = and_(Lookup.topic_key == topic_key(topic), Lookup.topic == topic)
+        return self._newest(wanted, before, limit)
 
     def count(self, topic: str) -> int:
-        return self._connection.scalars(select(func.count()).where(_under(topic))).one()
+        return self._connection.scalars(_COUNT, {"key": topic_key(topic), "topic": topic}).one()
 
     def statements(self, kind: str, before: int | None, limit: int) -> list[str]:
         return self._newest(col(Lookup.kind) == kind, before, limit)
@@ -151,7 +156,3 @@ class Catalogue:
         if before is not None:
             query = query.where(Lookup.position < before)
         return list(self._connection.scalars(query.limit(limit)))
-
-
-def _under(topic: str) -> ColumnElement[bool]:
-    return and_(Lookup.topic_key == topic_key(topic), Lookup.topic == topic)

@@ -5,7 +5,7 @@ from itertools import starmap
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam
-from sqlmodel import and_, case, col, false, func, select, true
+from sqlmodel import and_, case, col, false, func, select, true, tuple_
 
 from ledger.policy.ranking import Entrant
 from ledger.records.entry import topic
@@ -74,10 +74,9 @@ _TALLIES = (
     .join(Run, col(Run.position) == _GROUPS.c.first)
     .join(Listing, col(Listing.position) == _GROUPS.c.first)
 )
-_COUNTS = select(func.count(), func.count(col(Run.low))).where(_IN_COHORT)
+_HAS_INTERVAL = select(Run.position).where(_IN_COHORT, col(Run.low).is_not(None)).limit(1)
 _ENTRANTS = select(Run.value, Run.low, Run.high, Run.digest).where(_IN_COHORT)
 _IS_BELOW, _IS_FROM = col(Run.value) < bindparam("value"), col(Run.value) >= bindparam("start")
-_RUNS_BELOW = select(func.count()).where(_IN_COHORT, _IS_BELOW)
 _VALUE_AT = (
     select(Run.value).where(_IN_COHORT).order_by(col(Run.value)).offset(bindparam("n")).limit(1)
 )
@@ -87,6 +86,16 @@ _PAGE = (
     .offset(bindparam("offset"))
     .limit(bindparam("limit"))
 )
+_IS_AHEAD = tuple_(Run.value, Run.digest) < tuple_(bindparam("value"), bindparam("digest"))
+_AHEAD = (
+    _ENTRANTS.where(_IS_AHEAD)
+    .order_by(col(Run.value).desc(), col(Run.digest).desc())
+    .limit(bindparam("limit"))
+)
+_TIES_AHEAD = select(func.count()).where(
+    _IN_COHORT, col(Run.value) == bindparam("value"), col(Run.digest) < bindparam("digest")
+)
+_RUNS_BETWEEN = select(func.count()).where(_IN_COHORT, _IS_FROM, _IS_BELOW)
 _VALUES_BETWEEN = select(func.count()).select_from(
     select(Run.value).distinct().where(_IN_COHORT, _IS_FROM, _IS_BELOW).subquery()
 )
@@ -103,29 +112,29 @@ class Cohorts:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def counts(self, cohort: Cohort) -> tuple[int, int]:
-        """How many runs a cohort ranks, and how many of them state an interval."""
-        size, with_interval = self._connection.execute(_COUNTS, cohort._asdict()).one()
-        return size, with_interval
+    def has_intervals(self, cohort: Cohort) -> bool:
+        return self._connection.scalar(_HAS_INTERVAL, cohort._asdict()) is not None
 
     def entrants(self, cohort: Cohort) -> list[Entrant]:
         return list(starmap(Entrant, self._connection.execute(_ENTRANTS, cohort._asdict())))
 
-    def page(self, cohort: Cohort, offset: int, limit: int) -> list[Entrant]:
-        """The index has no digests, so skip to the page's first value before sorting ties."""
-        if (start := self._connection.scalar(_VALUE_AT, cohort._asdict() | {"n": offset})) is None:
-            return []
-        asked = {"start": start, "offset": offset - self._runs_below(cohort, start), "limit": limit}
-        return list(starmap(Entrant, self._connection.execute(_PAGE, cohort._asdict() | asked)))
+    def value_at(self, cohort: Cohort, offset: int) -> float | None:
+        return self._connection.scalar(_VALUE_AT, cohort._asdict() | {"n": offset})
 
-    def offset(self, cohort: Cohort, value: float, digest: str) -> int:
-        """How many runs come before this one in the cohort's pages."""
-        tied = select(func.count()).where(_IN_COHORT, Run.value == value, Run.digest < digest)
-        before = self._connection.scalars(tied, cohort._asdict()).one()
-        return self._runs_below(cohort, value) + before
+    def page(self, cohort: Cohort, start: float, offset: int, limit: int) -> list[Entrant]:
+        """Runs from the value `start` on, by value and then by digest."""
+        asked = cohort._asdict() | {"start": start, "offset": offset, "limit": limit}
+        return list(starmap(Entrant, self._connection.execute(_PAGE, asked)))
 
-    def _runs_below(self, cohort: Cohort, value: float) -> int:
-        return self._connection.scalars(_RUNS_BELOW, cohort._asdict() | {"value": value}).one()
+    def ahead(self, cohort: Cohort, value: float, digest: str, limit: int) -> list[Entrant]:
+        """The runs that come just before this one, in the order of `page`."""
+        asked = cohort._asdict() | {"value": value, "digest": digest, "limit": limit}
+        return list(starmap(Entrant, self._connection.execute(_AHEAD, asked)))[::-1]
+
+    def ties_ahead(self, cohort: Cohort, value: float, digest: str) -> int:
+        """How many runs of the same value come before this one."""
+        asked = cohort._asdict() | {"value": value, "digest": digest}
+        return self._connection.scalars(_TIES_AHEAD, asked).one()
 
     def unranked(self, cohort: Cohort, limit: int) -> list[str]:
         """The runs that would be in a cohort if nothing were wrong with them, best first."""
@@ -149,6 +158,11 @@ class Cohorts:
     def tallies(self, operations: Collection[str]) -> list[Tally]:
         rows = self._connection.execute(_TALLIES, {"operations": list(operations)})
         return list(starmap(Tally, rows))
+
+    def runs_between(self, cohort: Cohort, start: float, value: float) -> int:
+        """How many runs are at least `start`, and below `value`."""
+        asked = cohort._asdict() | {"start": start, "value": value}
+        return self._connection.scalars(_RUNS_BETWEEN, asked).one()
 
     def values_between(self, cohort: Cohort, start: float, value: float) -> int:
         """How many distinct values are at least `start`, and below `value`."""

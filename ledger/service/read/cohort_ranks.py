@@ -1,8 +1,8 @@
 """Ranks in a cohort, as `policy.ranking` gives them, without reading more than is needed."""
 
 import math
-from collections.abc import Callable, Hashable
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
 
 from ledger.policy import ranking
@@ -16,32 +16,57 @@ _SMALL = 500
 _MAX_CACHED = 32
 
 
+class _Below:
+    """Counts what is below a value, going on from the nearest value that it has counted up to."""
+
+    def __init__(self, between: Callable[[float, float], int]) -> None:
+        self._between, self._counted = between, {-math.inf: 0}
+
+    def __call__(self, value: float) -> int:
+        if value not in self._counted:
+            start = max(known for known in self._counted if known < value)
+            self._counted[value] = self._counted[start] + self._between(start, value)
+        return self._counted[value]
+
+
 class Ranking:
+    """A page maps digests to their ranks, best first."""
+
     def __init__(self, tx: Transaction, cohort: Cohort) -> None:
         self._tx, self._cohort, self._store = tx, cohort, tx.cohorts
-        self.size, self._with_interval = self._store.counts(cohort)
-        self._counted_below = {-math.inf: 0}
+        self._has_intervals = self._store.has_intervals(cohort)
+        self._runs_below = _Below(partial(self._store.runs_between, cohort))
+        self._values_below = _Below(partial(self._store.values_between, cohort))
+
+    @property
+    def size(self) -> int:
+        return self._runs_below(math.inf)
 
     def rank(self, digest: str, value: float) -> int | None:
-        if self._with_interval:
+        if self._has_intervals:
             return self._all_ranks.get(digest)
         return 1 + self._values_below(value)
 
     def page(self, offset: int, limit: int) -> dict[str, int]:
-        """Digests with their ranks, best first."""
-        runs = self._store.page(self._cohort, offset, limit)
-        if self._with_interval:
-            ranks = self._all_ranks
-            return {run.digest: ranks[run.digest] for run in runs}
-        before = self._values_below(runs[0].value) if runs and offset else 0
-        return {digest: before + rank for digest, rank in ranking.ranks(runs).items()}
+        """The index has no digests, so skip to the page's first value before sorting ties."""
+        if (start := self._store.value_at(self._cohort, offset)) is None:
+            return {}
+        ties = offset - self._runs_below(start)
+        return self._ranks(self._store.page(self._cohort, start, ties, limit))
 
-    def _values_below(self, value: float) -> int:
-        """Counting goes on from the nearest value that has been counted up to."""
-        start = max(known for known in self._counted_below if known <= value)
-        between = self._store.values_between(self._cohort, start, value)
-        self._counted_below[value] = self._counted_below[start] + between
-        return self._counted_below[value]
+    def page_with(self, digest: str, value: float, limit: int) -> tuple[int, dict[str, int]]:
+        """The offset of the page that has this run, and that page, read outwards from the run."""
+        ties = self._store.ties_ahead(self._cohort, value, digest)
+        place = self._runs_below(value) + ties
+        ahead = self._store.ahead(self._cohort, value, digest, place % limit)
+        rest = self._store.page(self._cohort, value, ties, limit - len(ahead))
+        return place - len(ahead), self._ranks(ahead + rest)
+
+    def _ranks(self, page: Sequence[ranking.Entrant]) -> dict[str, int]:
+        if self._has_intervals:
+            return {run.digest: self._all_ranks[run.digest] for run in page}
+        before = self._values_below(page[0].value) if page else 0
+        return {digest: before + rank for digest, rank in ranking.ranks(page).items()}
 
     @cached_property
     def _all_ranks(self) -> dict[str, int]:

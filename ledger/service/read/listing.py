@@ -69,26 +69,34 @@ def cohort(tx: Transaction, ref: str, offset: int | None, limit: int) -> CohortP
     run = tx.assessor.assess(references.resolve(tx, ref, RUN))
     if (own := runs.cohort_of(runs.measurement(tx.facts, run))) is None:
         raise NotFound("the run's workload is not stored, so it belongs to no cohort")
-    if offset is None:
-        figure = None if run.unranked else comparison.primary(run.record)
-        value = comparison.rank_value(figure.to_json()) if figure else -math.inf
-        offset = tx.cohorts.offset(own, value, run.record.digest) // limit * limit
-    return ranked(tx, own, offset, limit)
+    if offset is not None:
+        return ranked(tx, own, offset, limit)
+    figure = None if run.unranked else comparison.primary(run.record)
+    value = comparison.rank_value(figure.to_json()) if figure else -math.inf
+    ranking = Ranking(tx, own)
+    offset, ranks = ranking.page_with(run.record.digest, value, limit)
+    return _cohort_page(tx, own, ranking.size, offset, ranks)
 
 
 def ranked(tx: Transaction, which: Cohort, offset: int, limit: int) -> CohortPage:
     ranking = Ranking(tx, which)
     ranks = ranking.page(offset, limit)
+    return _cohort_page(tx, which, ranking.size, offset, ranks)
+
+
+def _cohort_page(
+    tx: Transaction, which: Cohort, size: int, offset: int, ranks: dict[str, int]
+) -> CohortPage:
     return {
         "comparisonKey": which.key,
         "class": which.run_class,
-        "size": ranking.size,
+        "size": size,
         "offset": offset,
         "runs": [
             {**run_summary(tx, run), "rank": ranks[run.record.digest]}
             for run in assess_all(tx, list(ranks))
         ],
-        "next": offset + limit if offset + limit < ranking.size else None,
+        "next": end if (end := offset + len(ranks)) < size else None,
     }
 
 

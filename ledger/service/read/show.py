@@ -48,6 +48,8 @@ def revision(tx: Transaction, assessment: Assessment, limit: int, offset: int = 
     all_runs = sorted(tx.assessor.runs_of(assessment.record.digest), key=_fastest_first)
     named = {run.record.environment for run in all_runs}
     environments = filter(None, (tx.facts.record(digest, ENVIRONMENT) for digest in named))
+    # These are ranked first: they come fastest first, so a cohort is counted through only once.
+    listed = [row(run) for run in all_runs[offset : offset + limit]]
     source = tx.facts.source(assessment.record)
     disputes = assessment.disputes
     if not tx.facts.rules.revisions_share_standing:
@@ -63,7 +65,7 @@ def revision(tx: Transaction, assessment: Assessment, limit: int, offset: int = 
         "refutedCount": len(assessment.refuted_claims),
         "source": source.value if source else None,
         "best": {**row(assessment.best), **runs.caveats(assessment)} if assessment.best else None,
-        "runs": [row(run) for run in all_runs[offset : offset + limit]],
+        "runs": listed,
         "runCount": len(all_runs),
         "measuredOn": sorted({each.hardware["product"] for each in environments}),
     }

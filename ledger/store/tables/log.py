@@ -1,6 +1,6 @@
 """The log and its index. Only `entries` and `checkpoints` are the truth."""
 
-from sqlalchemy import BigInteger, Double, Index, String, Table
+from sqlalchemy import BigInteger, Double, Index, String, Table, text
 from sqlmodel import Field, SQLModel
 
 from ledger.records.entry import EntryType
@@ -83,6 +83,12 @@ class Run(SQLModel, table=True):
     __table_args__ = (
         Index(
             "ix_runs_cohort", "comparison_key", "run_class", "ranked", "value", "observed", "low"
+        ),
+        Index(
+            "ix_runs_interval",
+            *("comparison_key", "run_class", "ranked", "low"),
+            sqlite_where=text("low IS NOT NULL"),
+            postgresql_where=text("low IS NOT NULL"),
         ),
         Index("ix_runs_observed", "observed", "position"),
         Index("ix_runs_operation", "operation", "ranked", "run_class", "comparison_key"),

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from ledger.policy import ranking
-from ledger.service.read import cohort_ranks, operations
+from ledger.service.read import cohort_ranks, listing, operations
 from tests.support import examples
 from tests.support.commands import kledger
 
@@ -33,6 +33,9 @@ def test_ranks_and_pages_agree_with_the_policy(lab, monkeypatch, with_intervals)
         for digest, rank in expected.items():
             view = lab.ledger.show(digest)
             assert (view["rank"], view["cohortSize"]) == (rank, len(entrants))
+            with lab.instance.read() as tx:
+                own = listing.cohort(tx, digest, None, 7)
+            assert own == lab.backend.cohort(digest, list(expected).index(digest) // 7 * 7, 7)
         listed = lab.ledger.show(examples.revision().digest)["runs"]
         assert {row["run"]: row["rank"] for row in listed if row["rank"]} == expected
         for leader in [digest for digest, rank in expected.items() if rank == 1]:

@@ -1,5 +1,6 @@
 """The reply for one run."""
 
+import math
 from collections import Counter
 from contextlib import suppress
 
@@ -107,7 +108,7 @@ def _attempts_page(whole: Attempts, offset: int) -> AttemptsPage:
 
 def _cohort_place(tx: Transaction, view: RunView, *, is_native: bool) -> CohortPlace:
     cohort = cohort_of(view)
-    best = tx.cohorts.page(cohort, 0, 1) if cohort else []
+    best = tx.cohorts.page(cohort, -math.inf, 0, 1) if cohort else []
     leaders = listing.assess_all(tx, [each.digest for each in best])
     return {
         "comparisonKey": view["comparisonKey"],

@@ -21,6 +21,13 @@ def upgrade() -> None:
         sa.Column("status", _TEXT),
         sa.Column("workload_key", sa.BigInteger),
     )
+    op.create_index(
+        "ix_runs_interval",
+        "runs",
+        ["comparison_key", "run_class", "ranked", "low"],
+        sqlite_where=sa.text("low IS NOT NULL"),
+        postgresql_where=sa.text("low IS NOT NULL"),
+    )
     op.create_index("ix_runs_observed", "runs", ["observed", "position"])
     _create(
         "operations",
