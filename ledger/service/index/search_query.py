@@ -73,6 +73,12 @@ def parts(text: str) -> Iterator[tuple[str, str, str]]:
         yield found[0], _OTHER_NAMES.get(name, name), (found[2] or "").strip('"')
 
 
+def as_filter(name: str, value: str) -> str:
+    """A filter as it is typed, or nothing if it has no value."""
+    plain = " ".join(value.replace('"', " ").split())
+    return plain and (f'{name}:"{plain}"' if " " in plain else f"{name}:{plain}")
+
+
 def without_gpu(text: str) -> tuple[str, str | None]:
     """A query without the GPU that it names, by a filter or in its words, and that GPU."""
     rest, gpu = [], None
@@ -100,7 +106,9 @@ def _choice(name: str, typed: str) -> str:
 
 def _filter_terms(name: str, value: str) -> list[str]:
     if name == "op":
-        return [facet(name, each) for each in spellings.operation_names(joined(value))]
+        # Joined, a digest is longer than a word may be, so the value is also taken as typed.
+        names = value, *spellings.operation_names(joined(value))
+        return list(dict.fromkeys(facet(name, each) for each in names))
     if name == "gpu":
         return [facet(name, spellings.chip(value))]
     if name == "dtype":
