@@ -160,7 +160,7 @@ class RemoteBackend:
         return read(self._post(f"jobs/{job_id}/cancel", {}), JobView)
 
     def coverage(self) -> Coverage:
-        return read(self._get("coverage"), Coverage)
+        return read(self._get("claims/coverage"), Coverage)
 
     def job(self, job_id: int) -> JobView:
         return read(self._get(f"jobs/{job_id}"), JobView)

@@ -7,7 +7,7 @@ import msgspec
 from ledger.core.canonical import Json
 from ledger.records import predicates, schema
 from ledger.records.hardware import Hardware
-from ledger.records.states import Action, CaseChoice, Isolation, NoteType
+from ledger.records.states import Action, CaseChoice, Isolation, Level, NoteType
 
 
 class RequestBody(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -29,6 +29,44 @@ class StoredRequest(RequestBody, frozen=True):
 
     definition = "held"
     digests: list[str]
+
+
+class CompareRequest(RequestBody, frozen=True):
+    definition = "compare"
+    runs: list[str]
+
+
+class ResolveOperation(msgspec.Struct, frozen=True):
+    family: str = ""
+    name: str = ""
+    axes: dict[str, float] = {}
+
+
+class ResolveEnvironment(msgspec.Struct, frozen=True, rename="camel"):
+    hardware_product: str = ""
+    dtype: str = ""
+
+
+class ResolvePolicy(msgspec.Struct, frozen=True, rename="camel"):
+    minimum_trust: Level = "reported"
+    source_required: bool = False
+    installable_required: bool = False
+    license: str = ""
+
+
+class ResolveRequest(RequestBody, frozen=True):
+    """Asks for the best kernels for some work, in words, in fields or in both."""
+
+    definition = "resolve"
+    query: str = ""
+    operation: ResolveOperation = msgspec.field(default_factory=ResolveOperation)
+    environment: ResolveEnvironment = ResolveEnvironment()
+    policy: ResolvePolicy = ResolvePolicy()
+
+
+class ResolveBatch(RequestBody, frozen=True):
+    definition = "resolves"
+    requests: list[ResolveRequest]
 
 
 class RerunRequest(RequestBody, frozen=True):

@@ -1,11 +1,12 @@
 """Listing and searching. Results come newest first; a cursor is the last log position seen."""
 
 from collections.abc import Collection, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam
 from sqlalchemy.orm import aliased
-from sqlmodel import and_, col, func, select, tuple_
+from sqlmodel import and_, col, func, select, true, tuple_
 
 from ledger.records.states import Level, RunStatus
 from ledger.store import search
@@ -28,6 +29,19 @@ class RunFilter(NamedTuple):
     source: str | None
     status: RunStatus | None
     since: float | None
+
+
+class Total(NamedTuple):
+    """The runs of one source, chip and operation. `example` is the last logged, at `position`."""
+
+    source: str | None
+    gpu: str | None
+    operation: str | None
+    runs: int
+    ranked: int
+    observed: float
+    position: int
+    example: str
 
 
 class Catalogue:
@@ -62,6 +76,25 @@ class Catalogue:
             query = query.where(tuple_(*order) < after)
         return list(self._connection.scalars(query.order_by(*latest_first).limit(limit)))
 
+    def totals(
+        self, start: int = 0, end: int = _PAST_THE_END, operation: str | None = None
+    ) -> list[Total]:
+        """Of the runs that were logged from `start` and before `end`. It reads each of them."""
+        group = col(Listing.source), col(Listing.gpu), col(Run.operation)
+        wanted = col(Run.operation) == operation if operation else true()
+        found = (
+            select(*group)
+            .add_columns(func.count(), func.count().filter(col(Run.ranked)))
+            .add_columns(func.max(Run.observed), func.max(Run.position).label("last"))
+            .join_from(Run, Listing, col(Listing.position) == Run.position)
+            .where(wanted, col(Run.position) >= start, col(Run.position) < end)
+            .group_by(*group)
+            .subquery()
+        )
+        query = found.select().add_columns(col(Run.digest))
+        query = query.join_from(found, Run, found.c.last == Run.position)
+        return list(starmap(Total, self._connection.execute(query)))
+
     def search(self, terms: Terms, before: int | None, limit: int) -> list[str]:
         """The newest records that match."""
         end = _PAST_THE_END if before is None else before
@@ -92,6 +125,12 @@ class Catalogue:
         query = select(Operation.family, func.count()).group_by(Operation.family)
         return dict(self._connection.execute(query).all())
 
+    def family_of_each(self) -> dict[str, str]:
+        """The family of each operation, by its digest."""
+        query = select(Lookup.digest, Operation.family)
+        query = query.join_from(Operation, Lookup, col(Lookup.position) == Operation.position)
+        return dict(self._connection.execute(query).all())
+
     def project_operations(self, project: str) -> dict[str, int]:
         """How many of a project's revisions each operation has, the latest published first."""
         query = (
@@ -102,12 +141,15 @@ class Catalogue:
         )
         return dict(self._connection.execute(query).all())
 
-    def project_revisions(self, project: str, operation: str, offset: int, limit: int) -> list[str]:
+    def project_revisions(
+        self, project: str, operation: str | None, offset: int, limit: int
+    ) -> list[str]:
         """The latest published first."""
         query = (
             select(Lookup.digest)
             .join(ProjectRevision, col(ProjectRevision.position) == Lookup.position)
-            .where(ProjectRevision.project == project, ProjectRevision.operation == operation)
+            .where(ProjectRevision.project == project)
+            .where(ProjectRevision.operation == operation if operation else true())
             .order_by(col(ProjectRevision.position).desc())
         )
         return list(self._connection.scalars(query.offset(offset).limit(limit)))

@@ -5,6 +5,7 @@ from itertools import starmap
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam
+from sqlalchemy.orm import aliased
 from sqlmodel import and_, case, col, false, func, select, true, tuple_
 
 from ledger.policy.ranking import Entrant
@@ -176,6 +177,33 @@ class Cohorts:
             _PREVIOUS_STEP, cohort._asdict() | step._asdict()
         ).first():
             yield (step := Step._make(row))
+
+    def observed_since(self, since: float, limit: int) -> list[Cohort]:
+        """Those with a ranked run that was observed since then, the latest first."""
+        query = (
+            select(Run.comparison_key, Run.run_class)
+            .where(col(Run.observed) >= since, col(Run.ranked) == true())
+            .group_by(col(Run.comparison_key), Run.run_class)
+            .order_by(func.max(Run.observed).desc(), col(Run.comparison_key))
+        )
+        return list(starmap(Cohort, self._connection.execute(query.limit(limit))))
+
+    def begun(self, source: str, start: int, end: int) -> int:
+        """How many cohorts got their first ranked run from a source, between two positions."""
+        other = aliased(Run)
+        earlier = select(other.position).where(
+            other.comparison_key == Run.comparison_key,
+            other.run_class == Run.run_class,
+            col(other.ranked) == true(),
+            other.position < Run.position,
+        )
+        query = (
+            select(func.count())
+            .join_from(Run, Listing, col(Listing.position) == Run.position)
+            .where(Run.position >= start, Run.position < end, Listing.source == source)
+            .where(col(Run.ranked) == true(), ~earlier.exists())
+        )
+        return self._connection.scalars(query).one()
 
     def of_operation(self, operation: str, offset: int, limit: int) -> list[Cohort]:
         """Attestors' cohorts first, and within a class the largest."""

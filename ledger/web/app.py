@@ -6,7 +6,7 @@ from litestar.types import Message, Scope
 
 from ledger.protocol.wire import API
 from ledger.web import monitoring, pages, problems
-from ledger.web.api import accounts, lists, log, openapi, reads, writes
+from ledger.web.api import accounts, kernelindex, lists, log, openapi, reads, writes
 from ledger.web.guard import forbid_caching, guard
 from ledger.web.site import Site
 
@@ -20,9 +20,8 @@ _DEFAULT_HEADERS = (
 
 
 def create_app(site: Site) -> Litestar:
-    api = Router(
-        API, route_handlers=[*reads.ROUTES, *lists.ROUTES, *writes.ROUTES, *accounts.ROUTES]
-    )
+    parts = reads, lists, kernelindex, writes, accounts
+    api = Router(API, route_handlers=[route for part in parts for route in part.ROUTES])
     return Litestar(
         [api, log.router, *pages.ROUTES, monitoring.health, monitoring.metrics],
         state=State({"site": site}),

@@ -31,7 +31,7 @@ WRITES = {
     "jobs": {"rerun"},
     "jobs/unverified": {"moderate"},
     "jobs/top": {"moderate"},
-    "coverage": {"moderate"},
+    "claims/coverage": {"moderate"},
     "statements": {"note"},
     "notes": {"note"},
     "reports": {"note"},
@@ -51,7 +51,8 @@ WRITES = {
     "attestor/jobs/1/heartbeat": set(),
     "attestor/results": set(),
 }
-PRIVATE_READS = {"coverage", "tokens", "publishers", "accounts", "quotas", "fleet", "whoami"}
+PRIVATE_READS = {"claims/coverage", "tokens", "publishers", "accounts", "quotas", "fleet", "whoami"}
+POSTED_READS = {"held", "compare", "resolve/kernel", "resolve/kernel/batch"}
 
 
 def routes(instance):
@@ -74,7 +75,7 @@ def test_every_route_with_no_token_and_with_each_scope(lab, http):
         status = http.request(method, path).status_code
         if path in ("/account", "/operator"):
             assert status == 401, path
-        elif (method == "GET" and name not in PRIVATE_READS) or name == "held":
+        elif (method == "GET" and name not in PRIVATE_READS) or name in POSTED_READS:
             assert status not in (401, 403), path
         elif name != path:
             walked.add(name)

@@ -12,6 +12,8 @@ from ledger.protocol.replies.standing import Standing
 from ledger.records.quantities import Figure
 from ledger.records.states import Direction, Level, Outcome, RunStatus, Unranked
 
+Profile = Literal["source_native", "strict_exact"]
+
 
 class Detail(RecordState):
     """`attestations` is KernelIndex's word for community notes."""
@@ -59,7 +61,7 @@ class RunHeading(TypedDict):
 
 class CohortPlace(Classed):
     comparisonKey: str | None
-    profile: Literal["source_native", "strict_exact"]
+    profile: Profile
     rank: int | None
     size: int
     eligible: bool
@@ -166,15 +168,18 @@ class Licence(TypedDict):
     evidencePath: NotRequired[str | None]
 
 
-class Result(Standing, Rank, Classed, Caveats, theirs.OfResult):
+class RunFacts(Standing, Rank, Classed, Caveats, theirs.OfResult):
     runId: str
     evidence: Level
     status: RunStatus
     observedAt: str
     primary: Figure | None
     operation: Named | None
-    hardware: Hardware
     workloadSummary: str | None
+
+
+class Result(RunFacts):
+    hardware: Hardware
 
 
 class TrustSummary(TypedDict):

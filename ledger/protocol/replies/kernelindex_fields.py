@@ -8,6 +8,11 @@ class Pair(TypedDict):
     value: str
 
 
+class Slugged(TypedDict):
+    slug: str
+    name: str
+
+
 class Install(TypedDict):
     kind: str
     command: str
@@ -59,21 +64,24 @@ class OfRevision(TypedDict, total=False):
     limitations: list[str]
 
 
-class OfResult(TypedDict, total=False):
-    implementation: dict[str, str | None]
-    install: Install | None
-    project: dict[str, str | None] | None
+class OfKernel(TypedDict, total=False):
+    implementation: Slugged
+    project: Slugged
     revision: str | None
     framework: str | None
-    language: str
-    solScore: float | None
+    language: str | None
     baseline: bool
+    install: Install | None
+    installable: bool
+    sourceAvailable: bool
+    license: dict[str, str | None]
+
+
+class OfResult(OfKernel, total=False):
+    solScore: float | None
     match: Literal["exact"]
     mismatches: list[Pair]
     tiedWithPrevious: bool
-    sourceAvailable: bool
-    installable: bool
-    license: dict[str, str | None]
     lastTestedAt: str
     indexedAt: str
     stale: bool

@@ -29,7 +29,7 @@ def compare(tx: Transaction, refs: Sequence[str]) -> Comparison:
     for run in found:
         line = listing.run_summary(tx, run)
         runs.append({**line, **ranker.rank(run, line), "ratio": None})
-    keys = [_key_parts(tx.facts, run.record) for run in found]
+    keys = [key_parts(tx.facts, run.record) for run in found]
     # An attested cohort spans environments that differ only in patch versions.
     keys = [
         keys[0] if _one_cohort(runs[0], run) else key for run, key in zip(runs, keys, strict=True)
@@ -70,7 +70,7 @@ def _add_ratios(runs: Sequence[ComparedRun]) -> None:
             run["ratio"] = run["primary"]["value"] / first["value"]
 
 
-def _key_parts(facts: Facts, run: Manifest) -> dict[str, str | None]:
+def key_parts(facts: Facts, run: Manifest) -> dict[str, str | None]:
     """What a comparison key is made of, in its order. The workload fixes the correctness rule."""
     workload, figure = facts.record(run.workload, CASE, SUITE), comparison.primary(run)
     return {

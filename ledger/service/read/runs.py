@@ -12,6 +12,7 @@ from ledger.protocol.replies.runs import (
     Measurement,
     Rank,
     RerunView,
+    RunOfRevision,
     Timed,
     Weighed,
 )
@@ -19,6 +20,7 @@ from ledger.records import comparison
 from ledger.records.manifest import CASE, ENVIRONMENT, SUITE, Manifest
 from ledger.service.read import speedups
 from ledger.service.read.cohort_ranks import Ranking
+from ledger.service.read.standing import standing
 from ledger.service.transaction import Transaction
 from ledger.store.cohorts import Cohort
 
@@ -81,6 +83,10 @@ class Ranker:
         ranked, figure = self._rankings[cohort], None if run.unranked else measured["primary"]
         rank = ranked.rank(run.record.digest, comparison.rank_value(figure)) if figure else None
         return {"rank": rank, "cohortSize": ranked.size, "unranked": run.unranked}
+
+    def row(self, run: Assessment) -> RunOfRevision:
+        measured = measurement(self._tx.facts, run)
+        return {"run": run.record.digest, **standing(run), **measured, **self.rank(run, measured)}
 
 
 def attempts(facts: Facts, run: Assessment) -> Attempts:

@@ -3,7 +3,6 @@
 from ledger.policy.assessment import Assessment
 from ledger.protocol.backend import MAX_PAGE
 from ledger.protocol.replies.records import RecordView, RevisionView, RunView
-from ledger.protocol.replies.runs import RunOfRevision
 from ledger.records import comparison
 from ledger.records.manifest import ENVIRONMENT, IMPLEMENTATION, RUN
 from ledger.service.index import preloading
@@ -39,12 +38,7 @@ def run(tx: Transaction, assessment: Assessment, limit: int) -> RunView:
 
 def revision(tx: Transaction, assessment: Assessment, limit: int, offset: int = 0) -> RevisionView:
     """`offset` skips the fastest runs."""
-    ranker = runs.Ranker(tx)
-
-    def row(run: Assessment) -> RunOfRevision:
-        measured = runs.measurement(tx.facts, run)
-        return {"run": run.record.digest, **standing(run), **measured, **ranker.rank(run, measured)}
-
+    row = runs.Ranker(tx).row
     all_runs = sorted(tx.assessor.runs_of(assessment.record.digest), key=_fastest_first)
     named = {run.record.environment for run in all_runs}
     environments = filter(None, (tx.facts.record(digest, ENVIRONMENT) for digest in named))

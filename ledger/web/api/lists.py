@@ -8,10 +8,12 @@ from litestar.params import FromPath, FromQuery, QueryParameter
 from ledger.protocol.backend import MAX_PAGE
 from ledger.protocol.replies.history import ReportPage, ReportState
 from ledger.protocol.replies.kernelindex import RunList
-from ledger.protocol.replies.leaderboards import Leaderboard, OperationList, ProjectView
+from ledger.protocol.replies.kernelindex_routes import ProjectDossier
+from ledger.protocol.replies.leaderboards import Leaderboard, OperationList
 from ledger.records.states import RunStatus
 from ledger.service.embedded import page_size
 from ledger.service.read import kernelindex, leaderboards, operations, projects, remarks
+from ledger.service.read.kernelindex import dossiers
 from ledger.web.api.reads import Cursor, Limit, reference
 from ledger.web.site import Req, ledger, site
 
@@ -66,10 +68,11 @@ def run_list(
 @get("/projects/{ref:path}", sync_to_thread=True)
 def project(
     request: Req, ref: FromPath[str], operation: Text = None, cursor: Cursor = None
-) -> ProjectView:
-    """A project's versions of one operation, and their times in each cohort."""
+) -> ProjectDossier:
+    """A project's versions of one operation, their times in each cohort, and its records."""
     with site(request).instance.read() as tx:
-        return projects.project(tx, reference(ref), operation, cursor or 0)
+        view = projects.project(tx, reference(ref), operation, cursor or 0)
+        return dossiers.project(tx, view)
 
 
 @get("/reports", sync_to_thread=True)

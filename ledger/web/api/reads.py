@@ -207,7 +207,7 @@ def job(request: Req, job_id: FromPath[int]) -> JobView:
     return ledger(request).job(job_id)
 
 
-@get("/coverage", sync_to_thread=True, scopes=["moderate"])
+@get("/claims/coverage", sync_to_thread=True, scopes=["moderate"])
 def coverage(request: Req) -> Coverage:
     """The claims, counted by what still stands between them and a verdict."""
     return ledger(request).coverage()

@@ -30,7 +30,7 @@ def front(request: Req) -> Response[bytes]:
 def search(request: Req, q: FromQuery[str] = "", cursor: Cursor = None) -> Response[bytes]:
     """Each filter may be typed into the query, or given as a parameter of its own."""
     given = {name: request.query_params.get(name, "") for name in search_query.FILTERS}
-    query = " ".join([q.strip(), *map(_as_filter, given, given.values())]).strip()
+    query = " ".join([q.strip(), *map(search_query.as_filter, given, given.values())]).strip()
     parts = list(search_query.parts(query))
     context = {"query": " ".join(part for part, _, _ in parts), "with_filter": partial(_set, parts)}
     context |= {"applied": {name: value for _, name, value in parts if name}}
@@ -44,15 +44,10 @@ def search(request: Req, q: FromQuery[str] = "", cursor: Cursor = None) -> Respo
     return page(request, "search", view=view, operations=boards, error=None, **context)
 
 
-def _as_filter(name: str, value: str) -> str:
-    plain = " ".join(value.replace('"', " ").split())
-    return plain and (f'{name}:"{plain}"' if " " in plain else f"{name}:{plain}")
-
-
 def _set(parts: Sequence[tuple[str, str, str]], name: str, value: str = "") -> str:
     """A query with one filter replaced or, with no value, removed."""
     others = [part for part, its_name, _ in parts if its_name != name]
-    return " ".join([*others, _as_filter(name, value)]).strip()
+    return " ".join([*others, search_query.as_filter(name, value)]).strip()
 
 
 def _operations(

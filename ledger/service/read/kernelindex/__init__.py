@@ -1,4 +1,4 @@
-"""A run and a revision in the shape that KernelIndex's clients expect, with our fields added."""
+"""Replies in the shape that KernelIndex's clients expect, with our fields added."""
 
 from ledger.service.read.kernelindex.common import LISTED
 from ledger.service.read.kernelindex.lists import runs as run_list

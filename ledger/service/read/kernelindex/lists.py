@@ -12,6 +12,7 @@ from ledger.records.quantities import timestamp
 from ledger.records.states import RunStatus
 from ledger.service.index import indexer, search_terms, spellings
 from ledger.service.read import listing, references
+from ledger.service.read.kernelindex import common
 from ledger.service.transaction import Transaction
 from ledger.store.catalogue import RunFilter
 
@@ -56,7 +57,7 @@ def _seconds(moment: str) -> float:
 def _listed(tx: Transaction, run: Assessment) -> ListedRun:
     facts, line = tx.facts, listing.run_summary(tx, run)
     revision = facts.record(run.record.revision, IMPLEMENTATION)
-    operation = facts.record(revision.operation, OPERATION) if revision else None
+    operation = common.operation_of(facts, run.record)
     entry = facts.entry(line["digest"]).entry
     return {
         **standing_in(line),

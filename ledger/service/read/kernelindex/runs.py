@@ -10,7 +10,6 @@ from ledger.policy import speedups
 from ledger.policy.assessment import Assessment
 from ledger.policy.facts import Facts
 from ledger.policy.trial import CLAMPED_NS
-from ledger.protocol import fields
 from ledger.protocol.replies.kernelindex import (
     Artifact,
     AttemptsPage,
@@ -20,7 +19,6 @@ from ledger.protocol.replies.kernelindex import (
     Samples,
     Workload,
 )
-from ledger.protocol.replies.kernelindex_fields import Pair
 from ledger.protocol.replies.records import RunView
 from ledger.protocol.replies.runs import Attempts, RerunOfClaim
 from ledger.protocol.wire import API
@@ -68,14 +66,14 @@ def run(tx: Transaction, digest: str, offset: int = 0) -> RunDetail:
         "illustrative": False,
         "stale": common.is_stale(view["observedAt"]),
         "baseline": claimed.baseline if (claimed := speedups.claimed(facts, record)) else None,
-        "protocol": _pairs(protocol.spec if protocol else {}),
-        "environment": _pairs(environment.spec if environment else {}),
+        "protocol": common.pairs(protocol.spec if protocol else {}),
+        "environment": common.pairs(environment.spec if environment else {}),
         "evidence": view["level"],
         "primary": view["primary"],
         **caveats(assessment),
         "hardware": {"model": view["hardware"]},
         "sourceNativeMetrics": native.get("metrics"),
-        "cohort": _cohort_place(tx, view, is_native=bool(native)),
+        "cohort": _cohort_place(tx, view, record),
         "nextStep": next_step.next_step(facts, assessment),
         "samples": _samples(facts, assessment, attempts["reruns"]),
         "implementation": common.named_revision(facts, revision) if revision else None,
@@ -106,13 +104,13 @@ def _attempts_page(whole: Attempts, offset: int) -> AttemptsPage:
     }
 
 
-def _cohort_place(tx: Transaction, view: RunView, *, is_native: bool) -> CohortPlace:
+def _cohort_place(tx: Transaction, view: RunView, run: Manifest) -> CohortPlace:
     cohort = cohort_of(view)
     best = tx.cohorts.page(cohort, -math.inf, 0, 1) if cohort else []
     leaders = listing.assess_all(tx, [each.digest for each in best])
     return {
         "comparisonKey": view["comparisonKey"],
-        "profile": "source_native" if is_native else "strict_exact",
+        "profile": common.profile(run),
         "class": view["class"],
         "rank": view["rank"],
         "size": view["cohortSize"],
@@ -123,10 +121,6 @@ def _cohort_place(tx: Transaction, view: RunView, *, is_native: bool) -> CohortP
     }
 
 
-def _pairs(block: Json) -> list[Pair]:
-    return [{"key": label, "value": value} for label, value in fields.flattened(block)]
-
-
 def _workload(view: RunView, spec: Json) -> Workload:
     return {
         "digest": view["workload"],
@@ -134,8 +128,8 @@ def _workload(view: RunView, spec: Json) -> Workload:
         "id": view["workload"],
         "label": view["workloadSummary"] or "",
         "axes": spec.get("axes", {}),
-        "tensors": _pairs(spec.get("tensors", {})),
-        "tolerance": _pairs(spec.get("correctness", {})),
+        "tensors": common.pairs(spec.get("tensors", {})),
+        "tolerance": common.pairs(spec.get("correctness", {})),
     }
 
 
