@@ -1,6 +1,7 @@
 """The phrases that commands, pages and citations share, so that all say the same."""
 
 from ledger.core.canonical import short
+from ledger.protocol.replies.accounts import RecentJob
 from ledger.protocol.replies.history import Change, CorrectionView
 from ledger.protocol.replies.jobs import JobView
 from ledger.protocol.replies.runs import RerunView, Timed, Weighed
@@ -62,7 +63,7 @@ def correction(said: CorrectionView) -> str:
     return _CORRECTED[said["action"]]
 
 
-def job_state(job: JobView) -> str:
+def job_state(job: JobView | RecentJob) -> str:
     return "lease expired" if job.get("leaseExpired") else job["state"]
 
 

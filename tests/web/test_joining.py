@@ -146,7 +146,7 @@ def test_an_id_token_must_be_in_date_and_name_its_issuer(issuer, claim):
 def test_people_make_and_revoke_tokens_within_their_scopes_and_quotas(lab, web, issuer):
     holder = sign_in(web, issuer)
     own(lab, "quotas", "*", "tokens=1", "tokenDays=40")
-    assert "lacks the scope `moderate`" in make_token(web, scopes=["moderate"])
+    assert "lacks the scope moderate" in make_token(web, scopes=["moderate"])
     assert "at most 40 days" in make_token(web, days=41)
     with ledger.connect(str(web.base_url), token=make_token(web)) as theirs:
         assert "used up the quota" in make_token(web, "second")

@@ -20,6 +20,7 @@ class QuotaView(TypedDict):
 class RecentJob(TypedDict):
     job: int
     state: JobState
+    leaseExpired: bool
     status: RunStatus | None
     run: str | None
 

@@ -11,6 +11,8 @@ from ledger.protocol.replies.about import (
     ProblemView,
     WithdrawalView,
 )
+from ledger.records.entry import ROOT_TOPIC
+from ledger.records.predicates import Revocation
 from ledger.service.transaction import Transaction
 
 # Listing the problems reads a blob for each, so the list is kept while the root chain has one head.
@@ -58,6 +60,12 @@ def attestor(grant: Grant) -> AttestorView:
         "endedAt": grant.ended_at,
         "voidFrom": grant.void_from,
     }
+
+
+def revocation_reasons(tx: Transaction) -> dict[int, str]:
+    """By the position of each revocation in the log."""
+    chain = ((e.index, e.statement.predicate) for e in tx.log.by_topic(ROOT_TOPIC))
+    return {index: said.reason for index, said in chain if isinstance(said, Revocation)}
 
 
 def _harness(digest: str, admitted: Harness) -> HarnessView:

@@ -35,4 +35,10 @@ def _status(tx: Transaction, grant: Grant) -> AttestorStatus:
 
 def _recent(tx: Transaction, job: Job) -> RecentJob:
     status = tx.facts.need(job.run).status if job.run else None
-    return {"job": job.id, "state": job.state, "status": status, "run": job.run}
+    return {
+        "job": job.id,
+        "state": job.state,
+        "leaseExpired": job.lease_ran_out,
+        "status": status,
+        "run": job.run,
+    }

@@ -63,6 +63,8 @@ def _dead_end(run: Assessment) -> NextStep | None:
         return _step(f"Nothing: it was {run.lifecycle}.")
     if run.produced and run.unsound:
         return _step("Nothing can: its time shows nothing. Another case of its kernel may do.")
+    if run.void:
+        return _step("Its statement no longer counts, so ask for a new rerun of its kernel.")
     if run.refuted and not run.produced:
         return _step(
             f"Reruns measured it {run.refuted}, and one more would only join their median. "

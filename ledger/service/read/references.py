@@ -7,6 +7,7 @@ from ledger.core.errors import Invalid, NotFound
 from ledger.protocol.backend import as_typed
 from ledger.records.entry import AnyLogged, BlobEntry, Entry, StatementEntry
 from ledger.records.manifest import KINDS
+from ledger.service.index import search_terms
 from ledger.service.index.indexer import searchable
 from ledger.service.transaction import Transaction
 
@@ -56,7 +57,8 @@ def _by_prefix(tx: Transaction, text: str, entry_type: str) -> list[str]:
 
 def _only(ref: str, kinds: Sequence[str], described: dict[str, str]) -> str:
     if not described:
-        raise NotFound(f"the ledger has no {' or '.join(kinds) or 'record'} called {ref!r:.200}")
+        what = " or ".join(search_terms.KINDS.get(kind, kind) for kind in kinds) or "record"
+        raise NotFound(f"the ledger has no {what} called {ref!r:.200}")
     if len(described) > 1:
         lines = (f"\n  {digest}  {what}" for digest, what in described.items())
         raise Invalid(f"{ref!r} is ambiguous; it could be:{''.join(lines)}")

@@ -6,11 +6,11 @@ from litestar.params import FromPath
 from ledger.protocol.replies.citations import Citation
 from ledger.records.manifest import IMPLEMENTATION, RUN
 from ledger.records.states import RemarkKind
-from ledger.service.read import citations, kernelindex, references, show
+from ledger.service.read import citations, kernelindex, references, remarks, show
 from ledger.service.transaction import Transaction
 from ledger.web.api.reads import Cursor, reference
 from ledger.web.pages.render import page, redirect
-from ledger.web.site import Req, address, ledger, site
+from ledger.web.site import Req, address, site
 from ledger.workflows import citing
 
 _LISTED = 50
@@ -58,8 +58,10 @@ def reports(request: Req, ref: FromPath[str], cursor: Cursor = None) -> Response
 
 
 def _remarks(request: Req, kind: RemarkKind, ref: str, cursor: int | None) -> Response[bytes]:
-    view = ledger(request).remarks(kind, reference(ref), cursor, _LISTED)
-    return page(request, "remarks", view=view, kind=kind)
+    with site(request).instance.read() as tx:
+        subject = tx.facts.need(references.resolve(tx, reference(ref)))
+        view = remarks.page(tx, kind, subject.digest, cursor, _LISTED)
+    return page(request, "remarks", view=view, kind=kind, subject=subject)
 
 
 def _cited(request: Req, tx: Transaction, digest: str) -> Citation:

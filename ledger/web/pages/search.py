@@ -34,8 +34,9 @@ def search(request: Req, q: FromQuery[str] = "", cursor: Cursor = None) -> Respo
     parts = list(search_query.parts(query))
     context = {"query": " ".join(part for part, _, _ in parts), "with_filter": partial(_set, parts)}
     context |= {"applied": {name: value for _, name, value in parts if name}}
+    asks = any(name != "sort" for _, name, _ in parts)
     try:
-        view = ledger(request).search(query, cursor, _RESULTS_SHOWN) if query else None
+        view = ledger(request).search(query, cursor, _RESULTS_SHOWN) if asks else None
     except Invalid as error:
         return page(request, "search", 422, view=None, error=str(error), **context)
     boards = None

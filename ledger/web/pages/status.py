@@ -5,7 +5,7 @@ from litestar import Response, get
 from ledger.policy import outcomes, rules
 from ledger.protocol.backend import one_of
 from ledger.records.states import JOB_STATES
-from ledger.service.read import log_entries
+from ledger.service.read import about, log_entries
 from ledger.web.api.reads import Cursor, InState
 from ledger.web.pages.render import page
 from ledger.web.site import Req, ledger, site
@@ -21,11 +21,12 @@ def levels(request: Req) -> Response[bytes]:
 
 @get("/attestors", sync_to_thread=True)
 def attestors(request: Req, cursor: Cursor = None) -> Response[bytes]:
-    about = ledger(request).about()
-    granted, end = about["attestors"][::-1], (cursor or 0) + _LISTED
+    with site(request).instance.read() as tx:
+        view, reasons = about.about(tx), about.revocation_reasons(tx)
+    granted, end = view["attestors"][::-1], (cursor or 0) + _LISTED
     following = end if end < len(granted) else None
     shown = granted[end - _LISTED : end]
-    return page(request, "attestors", attestors=shown, about=about, next=following)
+    return page(request, "attestors", attestors=shown, about=view, reasons=reasons, next=following)
 
 
 @get("/queue", sync_to_thread=True)

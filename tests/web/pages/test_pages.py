@@ -49,6 +49,24 @@ def test_every_link_leads_somewhere(lab, web):
         assert web.get(link, follow_redirects=True).status_code == 200, link
 
 
+def test_a_revocations_reason_is_beside_its_key_and_its_job_leads_to_the_void_run(lab, web):
+    attestor = lab.attestor()
+    rerun = attestor.rerun(lab.claim())
+    lab.revoke(attestor, voidFrom=0)
+    assert "Reason: test" in Page(web.get("/attestors")).text
+    assert f"/runs/{rerun}" in Page(web.get("/queue")).values("href")
+    page = web.get(f"/runs/{rerun}").text
+    assert ("<h1>Rerun of twice</h1>" in page, "a new rerun of its kernel" in page) == (True, True)
+
+
+def test_a_leaderboard_links_to_a_search_that_finds_its_kernels(lab, web):
+    lab.claim()
+    links = Page(web.get("/leaderboards/double")).values("href")
+    (link,) = (link for link in links if "kind%3Aimplementation" in link)
+    assert "1 result" in Page(web.get(link)).text
+    assert "<code>gpus:</code> is not a filter" in web.get("/search?q=gpus:l4").text
+
+
 def test_a_runs_evidence(lab, web):
     claim = lab.claim()
     assert "this ledger has none" in Page(web.get(f"/runs/{claim}")).text
