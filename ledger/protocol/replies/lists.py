@@ -23,12 +23,14 @@ class RevisionSummary(Summary):
 
     authors: list[str]
     operation: str | None
+    operationDigest: NotRequired[str | None]
     hardware: str | None
 
 
 class RunSummary(Summary, Measurement):
     authors: list[str]
     operation: str | None
+    operationDigest: NotRequired[str | None]
     implementation: str
     implementationTitle: str | None
 

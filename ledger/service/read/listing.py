@@ -115,6 +115,7 @@ def run_summary(tx: Transaction, run: Assessment) -> RunSummary:
         **_heading(run),
         **runs.measurement(tx.facts, run),
         "operation": _operation(tx, revision) if revision else None,
+        "operationDigest": revision.operation if revision else None,
         "implementation": run.record.revision,
         "implementationTitle": revision.title if revision else None,
         "authors": revision.authors if revision else [],
@@ -127,6 +128,7 @@ def revision_summary(tx: Transaction, revision: Assessment) -> RevisionSummary:
         **_heading(revision),
         "authors": revision.record.authors,
         "operation": _operation(tx, revision.record),
+        "operationDigest": revision.record.operation,
         "hardware": runs.measurement(tx.facts, best)["hardware"] if best else None,
     }
 

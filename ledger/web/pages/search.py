@@ -1,5 +1,6 @@
 """The front page, search, comparison, and checking a citation."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,15 +8,16 @@ from litestar import Response, get
 from litestar.params import FromQuery
 
 from ledger.core.errors import Invalid
-from ledger.protocol.replies.lists import Named, Summary
+from ledger.protocol.replies.lists import Summary, is_revision, is_run
 from ledger.service.index import search_query
-from ledger.service.read import front_page, operations
+from ledger.service.read import front_page
 from ledger.web.api.reads import Cursor
 from ledger.web.pages.render import page
 from ledger.web.site import Req, ledger, site
 from ledger.workflows import citing
 
 _RESULTS_SHOWN = 25
+_BOARDS_SHOWN = 6
 # Checking one takes two assessments, and anyone may ask.
 _MAX_CITATION_CHARS = 4_000
 
@@ -39,10 +41,8 @@ def search(request: Req, q: FromQuery[str] = "", cursor: Cursor = None) -> Respo
         view = ledger(request).search(query, cursor, _RESULTS_SHOWN) if asks else None
     except Invalid as error:
         return page(request, "search", 422, view=None, error=str(error), **context)
-    boards = None
-    if view and cursor is None and all(name != "kind" for _, name, _ in parts):
-        boards = _operations(request, query, view["results"])
-    return page(request, "search", view=view, operations=boards, error=None, **context)
+    boards, gpu = _leaderboards(view["results"] if view else []), search_query.without_gpu(query)[1]
+    return page(request, "search", view=view, boards=boards, gpu=gpu, error=None, **context)
 
 
 def _set(parts: Sequence[tuple[str, str, str]], name: str, value: str = "") -> str:
@@ -51,18 +51,14 @@ def _set(parts: Sequence[tuple[str, str, str]], name: str, value: str = "") -> s
     return " ".join([*others, search_query.as_filter(name, value)]).strip()
 
 
-def _operations(
-    request: Req, query: str, results: Sequence[Summary]
-) -> tuple[list[Named], str | None]:
-    """The leaderboards that a reader may be after, and the GPU that the query names.
+def _leaderboards(results: Sequence[Summary]) -> list[tuple[str | None, str]]:
+    """The digests and titles of the operations that most of these results belong to.
 
     An operation is older than its runs, so among the results it would come after all of them.
     """
-    rest, gpu = search_query.without_gpu(query)
-    with site(request).instance.read() as tx:
-        found = operations.matching(tx, rest, _RESULTS_SHOWN)
-    of_results = {line.get("operation") for line in results}
-    return ([each for each in found if each["name"] in of_results] or found)[:6], gpu
+    kernels = (line for line in results if is_run(line) or is_revision(line))
+    counted = Counter((k["operationDigest"], k["operation"]) for k in kernels if k["operation"])
+    return [board for board, _ in counted.most_common(_BOARDS_SHOWN)]
 
 
 @get("/compare", sync_to_thread=True)

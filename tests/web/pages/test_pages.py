@@ -59,11 +59,13 @@ def test_a_revocations_reason_is_beside_its_key_and_its_job_leads_to_the_void_ru
     assert ("<h1>Rerun of twice</h1>" in page, "a new rerun of its kernel" in page) == (True, True)
 
 
-def test_a_leaderboard_links_to_a_search_that_finds_its_kernels(lab, web):
+def test_a_leaderboard_and_a_search_for_its_kernels_lead_to_each_other(lab, web):
     lab.claim()
     links = Page(web.get("/leaderboards/double")).values("href")
     (link,) = (link for link in links if "kind%3Aimplementation" in link)
     assert "1 result" in Page(web.get(link)).text
+    board = f"/leaderboards/{examples.OPERATION.digest}?gpu=H100"
+    assert board in Page(web.get("/search?q=double on H100")).values("href")
     assert "<code>gpus:</code> is not a filter" in web.get("/search?q=gpus:l4").text
 
 
