@@ -5,7 +5,8 @@ from itertools import starmap
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam
-from sqlmodel import and_, case, col, false, func, select, true
+from sqlalchemy.orm import aliased
+from sqlmodel import and_, case, col, false, func, select, true, tuple_
 
 from ledger.policy.ranking import Entrant
 from ledger.records.entry import topic
@@ -74,10 +75,9 @@ _TALLIES = (
     .join(Run, col(Run.position) == _GROUPS.c.first)
     .join(Listing, col(Listing.position) == _GROUPS.c.first)
 )
-_COUNTS = select(func.count(), func.count(col(Run.low))).where(_IN_COHORT)
+_HAS_INTERVAL = select(Run.position).where(_IN_COHORT, col(Run.low).is_not(None)).limit(1)
 _ENTRANTS = select(Run.value, Run.low, Run.high, Run.digest).where(_IN_COHORT)
 _IS_BELOW, _IS_FROM = col(Run.value) < bindparam("value"), col(Run.value) >= bindparam("start")
-_RUNS_BELOW = select(func.count()).where(_IN_COHORT, _IS_BELOW)
 _VALUE_AT = (
     select(Run.value).where(_IN_COHORT).order_by(col(Run.value)).offset(bindparam("n")).limit(1)
 )
@@ -87,6 +87,16 @@ _PAGE = (
     .offset(bindparam("offset"))
     .limit(bindparam("limit"))
 )
+_IS_AHEAD = tuple_(Run.value, Run.digest) < tuple_(bindparam("value"), bindparam("digest"))
+_AHEAD = (
+    _ENTRANTS.where(_IS_AHEAD)
+    .order_by(col(Run.value).desc(), col(Run.digest).desc())
+    .limit(bindparam("limit"))
+)
+_TIES_AHEAD = select(func.count()).where(
+    _IN_COHORT, col(Run.value) == bindparam("value"), col(Run.digest) < bindparam("digest")
+)
+_RUNS_BETWEEN = select(func.count()).where(_IN_COHORT, _IS_FROM, _IS_BELOW)
 _VALUES_BETWEEN = select(func.count()).select_from(
     select(Run.value).distinct().where(_IN_COHORT, _IS_FROM, _IS_BELOW).subquery()
 )
@@ -103,29 +113,29 @@ class Cohorts:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def counts(self, cohort: Cohort) -> tuple[int, int]:
-        """How many runs a cohort ranks, and how many of them state an interval."""
-        size, with_interval = self._connection.execute(_COUNTS, cohort._asdict()).one()
-        return size, with_interval
+    def has_intervals(self, cohort: Cohort) -> bool:
+        return self._connection.scalar(_HAS_INTERVAL, cohort._asdict()) is not None
 
     def entrants(self, cohort: Cohort) -> list[Entrant]:
         return list(starmap(Entrant, self._connection.execute(_ENTRANTS, cohort._asdict())))
 
-    def page(self, cohort: Cohort, offset: int, limit: int) -> list[Entrant]:
-        """The index has no digests, so skip to the page's first value before sorting ties."""
-        if (start := self._connection.scalar(_VALUE_AT, cohort._asdict() | {"n": offset})) is None:
-            return []
-        asked = {"start": start, "offset": offset - self._runs_below(cohort, start), "limit": limit}
-        return list(starmap(Entrant, self._connection.execute(_PAGE, cohort._asdict() | asked)))
+    def value_at(self, cohort: Cohort, offset: int) -> float | None:
+        return self._connection.scalar(_VALUE_AT, cohort._asdict() | {"n": offset})
 
-    def offset(self, cohort: Cohort, value: float, digest: str) -> int:
-        """How many runs come before this one in the cohort's pages."""
-        tied = select(func.count()).where(_IN_COHORT, Run.value == value, Run.digest < digest)
-        before = self._connection.scalars(tied, cohort._asdict()).one()
-        return self._runs_below(cohort, value) + before
+    def page(self, cohort: Cohort, start: float, offset: int, limit: int) -> list[Entrant]:
+        """Runs from the value `start` on, by value and then by digest."""
+        asked = cohort._asdict() | {"start": start, "offset": offset, "limit": limit}
+        return list(starmap(Entrant, self._connection.execute(_PAGE, asked)))
 
-    def _runs_below(self, cohort: Cohort, value: float) -> int:
-        return self._connection.scalars(_RUNS_BELOW, cohort._asdict() | {"value": value}).one()
+    def ahead(self, cohort: Cohort, value: float, digest: str, limit: int) -> list[Entrant]:
+        """The runs that come just before this one, in the order of `page`."""
+        asked = cohort._asdict() | {"value": value, "digest": digest, "limit": limit}
+        return list(starmap(Entrant, self._connection.execute(_AHEAD, asked)))[::-1]
+
+    def ties_ahead(self, cohort: Cohort, value: float, digest: str) -> int:
+        """How many runs of the same value come before this one."""
+        asked = cohort._asdict() | {"value": value, "digest": digest}
+        return self._connection.scalars(_TIES_AHEAD, asked).one()
 
     def unranked(self, cohort: Cohort, limit: int) -> list[str]:
         """The runs that would be in a cohort if nothing were wrong with them, best first."""
@@ -150,6 +160,11 @@ class Cohorts:
         rows = self._connection.execute(_TALLIES, {"operations": list(operations)})
         return list(starmap(Tally, rows))
 
+    def runs_between(self, cohort: Cohort, start: float, value: float) -> int:
+        """How many runs are at least `start`, and below `value`."""
+        asked = cohort._asdict() | {"start": start, "value": value}
+        return self._connection.scalars(_RUNS_BETWEEN, asked).one()
+
     def values_between(self, cohort: Cohort, start: float, value: float) -> int:
         """How many distinct values are at least `start`, and below `value`."""
         asked = cohort._asdict() | {"start": start, "value": value}
@@ -162,6 +177,33 @@ class Cohorts:
             _PREVIOUS_STEP, cohort._asdict() | step._asdict()
         ).first():
             yield (step := Step._make(row))
+
+    def observed_since(self, since: float, limit: int) -> list[Cohort]:
+        """Those with a ranked run that was observed since then, the latest first."""
+        query = (
+            select(Run.comparison_key, Run.run_class)
+            .where(col(Run.observed) >= since, col(Run.ranked) == true())
+            .group_by(col(Run.comparison_key), Run.run_class)
+            .order_by(func.max(Run.observed).desc(), col(Run.comparison_key))
+        )
+        return list(starmap(Cohort, self._connection.execute(query.limit(limit))))
+
+    def begun(self, source: str, start: int, end: int) -> int:
+        """How many cohorts got their first ranked run from a source, between two positions."""
+        other = aliased(Run)
+        earlier = select(other.position).where(
+            other.comparison_key == Run.comparison_key,
+            other.run_class == Run.run_class,
+            col(other.ranked) == true(),
+            other.position < Run.position,
+        )
+        query = (
+            select(func.count())
+            .join_from(Run, Listing, col(Listing.position) == Run.position)
+            .where(Run.position >= start, Run.position < end, Listing.source == source)
+            .where(col(Run.ranked) == true(), ~earlier.exists())
+        )
+        return self._connection.scalars(query).one()
 
     def of_operation(self, operation: str, offset: int, limit: int) -> list[Cohort]:
         """Attestors' cohorts first, and within a class the largest."""

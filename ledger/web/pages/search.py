@@ -1,5 +1,6 @@
 """The front page, search, comparison, and checking a citation."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,15 +8,16 @@ from litestar import Response, get
 from litestar.params import FromQuery
 
 from ledger.core.errors import Invalid
-from ledger.protocol.replies.lists import Named, Summary
+from ledger.protocol.replies.lists import Summary, is_revision, is_run
 from ledger.service.index import search_query
-from ledger.service.read import front_page, operations
+from ledger.service.read import front_page
 from ledger.web.api.reads import Cursor
 from ledger.web.pages.render import page
 from ledger.web.site import Req, ledger, site
 from ledger.workflows import citing
 
 _RESULTS_SHOWN = 25
+_BOARDS_SHOWN = 6
 # Checking one takes two assessments, and anyone may ask.
 _MAX_CITATION_CHARS = 4_000
 
@@ -30,43 +32,33 @@ def front(request: Req) -> Response[bytes]:
 def search(request: Req, q: FromQuery[str] = "", cursor: Cursor = None) -> Response[bytes]:
     """Each filter may be typed into the query, or given as a parameter of its own."""
     given = {name: request.query_params.get(name, "") for name in search_query.FILTERS}
-    query = " ".join([q.strip(), *map(_as_filter, given, given.values())]).strip()
+    query = " ".join([q.strip(), *map(search_query.as_filter, given, given.values())]).strip()
     parts = list(search_query.parts(query))
     context = {"query": " ".join(part for part, _, _ in parts), "with_filter": partial(_set, parts)}
     context |= {"applied": {name: value for _, name, value in parts if name}}
+    asks = any(name != "sort" for _, name, _ in parts)
     try:
-        view = ledger(request).search(query, cursor, _RESULTS_SHOWN) if query else None
+        view = ledger(request).search(query, cursor, _RESULTS_SHOWN) if asks else None
     except Invalid as error:
         return page(request, "search", 422, view=None, error=str(error), **context)
-    boards = None
-    if view and cursor is None and all(name != "kind" for _, name, _ in parts):
-        boards = _operations(request, query, view["results"])
-    return page(request, "search", view=view, operations=boards, error=None, **context)
-
-
-def _as_filter(name: str, value: str) -> str:
-    plain = " ".join(value.replace('"', " ").split())
-    return plain and (f'{name}:"{plain}"' if " " in plain else f"{name}:{plain}")
+    boards, gpu = _leaderboards(view["results"] if view else []), search_query.without_gpu(query)[1]
+    return page(request, "search", view=view, boards=boards, gpu=gpu, error=None, **context)
 
 
 def _set(parts: Sequence[tuple[str, str, str]], name: str, value: str = "") -> str:
     """A query with one filter replaced or, with no value, removed."""
     others = [part for part, its_name, _ in parts if its_name != name]
-    return " ".join([*others, _as_filter(name, value)]).strip()
+    return " ".join([*others, search_query.as_filter(name, value)]).strip()
 
 
-def _operations(
-    request: Req, query: str, results: Sequence[Summary]
-) -> tuple[list[Named], str | None]:
-    """The leaderboards that a reader may be after, and the GPU that the query names.
+def _leaderboards(results: Sequence[Summary]) -> list[tuple[str | None, str]]:
+    """The digests and titles of the operations that most of these results belong to.
 
     An operation is older than its runs, so among the results it would come after all of them.
     """
-    rest, gpu = search_query.without_gpu(query)
-    with site(request).instance.read() as tx:
-        found = operations.matching(tx, rest, _RESULTS_SHOWN)
-    of_results = {line.get("operation") for line in results}
-    return ([each for each in found if each["name"] in of_results] or found)[:6], gpu
+    kernels = (line for line in results if is_run(line) or is_revision(line))
+    counted = Counter((k["operationDigest"], k["operation"]) for k in kernels if k["operation"])
+    return [board for board, _ in counted.most_common(_BOARDS_SHOWN)]
 
 
 @get("/compare", sync_to_thread=True)
