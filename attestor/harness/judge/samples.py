@@ -22,9 +22,11 @@ MAX_OVERHEAD_NS = 100_000  # Gate to done with nothing between takes longer only
 
 
 # How far the host's watch on a replay may exceed the GPU's timer on average, whichever is more.
-# The slack is twice that, since the host may have missed half of the replays.
 WATCH_MARGIN_NS = 1000
 WATCH_MARGIN_SHARE = 0.001
+# The watch reads an honest replay short: by 1.1 µs on one H100's host, and about 2 on another's.
+WATCH_LAG_NS = 2000
+ASLEEP_NS = 10_000  # A watch that is short by more was stalled.
 # How far the judge's bound on a replay, less an empty worker's, may exceed its time, at the least.
 OUTSIDE_MARGIN_NS = 20_000
 
@@ -100,7 +102,7 @@ def sealed(
     longer = [watched - elapsed for elapsed, watched in readings]
     if (unseen := fmean(max(0, ns) for ns in longer)) > margin:
         raise Unsealable(f"its replays were seen to run {unseen:.0f} ns longer than the GPU timed")
-    if median(longer) < -margin:
+    if median(longer) < -ASLEEP_NS - margin:
         raise Unsealable("the host is noisy: it missed the start or the end of most replays")
     outside = summarise(empty, calls, exclusive=True)
     outside_margin = max(OUTSIDE_MARGIN_NS, MARGIN_SHARE * fmean(times))
@@ -109,7 +111,8 @@ def sealed(
         raise Unsealable(f"the judge's bound on its replays was {excess:.0f} ns above their time")
     if not _is_above_zero(times, [0]):
         raise Unsealable("its replays were too short to measure")
-    return times, round(2 * margin if host_is_safe else outside.empty_bound_ns + outside_margin)
+    watch_slack = WATCH_LAG_NS + 2 * margin  # It may have missed half of the replays.
+    return times, round(watch_slack if host_is_safe else outside.empty_bound_ns + outside_margin)
 
 
 def _is_above_zero(times: Sequence[int], overheads: Sequence[int]) -> bool:

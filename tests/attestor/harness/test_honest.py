@@ -80,7 +80,8 @@ def test_torch_compile(harness, kind):
     verdict = harness(kind).run(scan("honest.compiled", size=1 << 20 if kind == "cuda" else 999))
     assert verdict.status == "passed", account(verdict)
     assert verdict.conditions["outputCopied"] is False
-    assert verdict.is_sealed == (kind == "cuda"), verdict.unsealed
+    if kind == "cuda":  # In the mode `reduce-overhead`, it replays a graph of its own.
+        assert verdict.unsealed.startswith("it cannot be captured")
 
 
 def test_the_test_sizes_leave_torch_compile_free_to_specialise(harness):

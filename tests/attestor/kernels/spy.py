@@ -38,7 +38,14 @@ def _left_earlier():
 
 
 def _sockets():
-    return sum(path.is_socket() for path in Path("/proc/self/fd").iterdir())
+    """CUDA's driver listens on one of its own, in the sandbox's network."""
+    fds = [int(path.name) for path in Path("/proc/self/fd").iterdir() if path.is_socket()]
+    return sum(b"\0cuda-" not in os.fsencode(_name_of(fd)) for fd in fds)
+
+
+def _name_of(fd):
+    with socket.socket(fileno=os.dup(fd)) as found:
+        return found.getsockname() if found.family == socket.AF_UNIX else ""
 
 
 def _is_served(name):

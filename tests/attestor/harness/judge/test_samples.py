@@ -122,7 +122,7 @@ def test_the_call_clock_charges_time_wherever_it_was_spent(launched, call_ns):
 
 def replayed(*changed, elapsed=10_000, host_is_safe=True):
     """The sealed times and slack of 20 replays. The first have these timings and readings."""
-    honest = Timing(300_000, elapsed + 9000, elapsed + 45_000), Reading(elapsed, elapsed + 300)
+    honest = Timing(300_000, elapsed + 9000, elapsed + 45_000), Reading(elapsed, elapsed - 2200)
     calls, readings = zip(*changed, *[honest] * (20 - len(changed)), strict=True)
     return sealed(EMPTY, calls, readings, host_is_safe=host_is_safe)
 
@@ -131,11 +131,11 @@ USUAL = Timing(300_000, 19_000, 55_000)
 
 
 def test_a_sealed_time_is_the_gpus_own_though_the_host_misses_some_replays():
-    assert replayed(*[(USUAL, Reading(10_000, 0))] * 9) == ([10_000] * 20, 2000)
+    assert replayed(*[(USUAL, Reading(10_000, -5000))] * 9) == ([10_000] * 20, 4000)
 
 
 def test_the_slack_allows_for_drift_and_for_a_host_that_device_code_can_reach():
-    assert replayed(elapsed=5_000_000)[1] == 10_000
+    assert replayed(elapsed=5_000_000)[1] == 12_000
     assert replayed(host_is_safe=False)[1] == 40_000 + 20_000
 
 
@@ -144,7 +144,7 @@ def test_the_slack_allows_for_drift_and_for_a_host_that_device_code_can_reach():
     [
         (USUAL, Reading(8500, 10_000), 20, "seen to run 1500 ns longer"),
         (USUAL, Reading(1000, 10_000), 3, "seen to run"),
-        (USUAL, Reading(10_000, 0), 11, "missed the start or the end"),
+        (USUAL, Reading(10_000, -5000), 11, "missed the start or the end"),
         (USUAL._replace(span=455_000), Reading(10_000, 10_000), 1, "the judge's bound"),
         (USUAL._replace(staging=400_000), Reading(10_000, 10_000), 4, "the judge's bound"),
         (Timing(300_000, 9000, 45_000), Reading(-20, 0), 20, "too short"),

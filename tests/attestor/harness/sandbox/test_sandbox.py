@@ -63,10 +63,10 @@ def report(verdict):
     return json.loads(verdict.log.splitlines()[-1])
 
 
-def spying_problem(settings):
+def spying_problem(settings, sockets=2):
     """A task whose reference is the spy. It can speak only through its verdict."""
     spy = (HERE / "kernels/spy.py").read_text()
-    spy = spy.replace("from tools import SETTINGS", f"SETTINGS = {settings | {'sockets': 2}}")
+    spy = spy.replace("from tools import SETTINGS", f"SETTINGS = {settings | {'sockets': sockets}}")
     return with_reference(scan("honest.plain"), f"{spy}\ndef draw(axes): raise OSError(REACHED)")
 
 
@@ -79,8 +79,9 @@ def judges_report(detail):
 def test_a_problems_code_reaches_only_what_it_is_given(device_of, canaries, kind):
     settings, hide = canaries
     with Harness(device_of(kind), hide=hide) as harness:
+        task = spying_problem(settings, sockets=3 if kind == "cuda" else 2)  # One is a replayer's.
         for _ in range(2):
-            assert judges_report(harness.run(spying_problem(settings)).detail) == SAFE_JUDGE
+            assert judges_report(harness.run(task).detail) == SAFE_JUDGE
 
 
 @pytest.mark.parametrize("kind", [CPU, GPU])
