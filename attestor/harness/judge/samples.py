@@ -111,8 +111,12 @@ def sealed(
         raise Unsealable(f"the judge's bound on its replays was {excess:.0f} ns above their time")
     if not _is_above_zero(times, [0]):
         raise Unsealable("its replays were too short to measure")
-    watch_slack = WATCH_LAG_NS + 2 * margin  # It may have missed half of the replays.
-    return times, round(watch_slack if host_is_safe else outside.empty_bound_ns + outside_margin)
+    if host_is_safe:
+        return times, round(WATCH_LAG_NS + 2 * margin)  # It may have missed half of the replays.
+    slack = round(outside.empty_bound_ns + outside_margin)
+    if min(fmean(times), median(times)) < 2 * slack:  # The policy asks as much of a queued time.
+        raise Unsealable("it is too short to seal on a GPU that can reach all of its host's memory")
+    return times, slack
 
 
 def _is_above_zero(times: Sequence[int], overheads: Sequence[int]) -> bool:

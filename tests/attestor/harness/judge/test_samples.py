@@ -136,7 +136,9 @@ def test_a_sealed_time_is_the_gpus_own_though_the_host_misses_some_replays():
 
 def test_the_slack_allows_for_drift_and_for_a_host_that_device_code_can_reach():
     assert replayed(elapsed=5_000_000)[1] == 12_000
-    assert replayed(host_is_safe=False)[1] == 40_000 + 20_000
+    assert replayed(elapsed=120_000, host_is_safe=False)[1] == 40_000 + 20_000
+    with pytest.raises(Unsealable, match="too short to seal"):
+        replayed(elapsed=119_000, host_is_safe=False)
 
 
 @pytest.mark.parametrize(
