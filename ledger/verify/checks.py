@@ -18,6 +18,7 @@ from ledger.records import entry, schema, statement
 from ledger.records.entry import ROOT_TOPIC, AnyLogged, Logged, StatementEntry
 from ledger.records.trust import Trust
 from ledger.verify import proof as proof_file
+from ledger.verify.packing import entries_of
 from ledger.verify.result import Proved, proved
 
 CHECKS = (
@@ -36,9 +37,10 @@ def verify(proof: Any, trust: Trust) -> Proved:
     """Return what a proof establishes, or raise an error that names the check it failed."""
     with _check("format"):
         _check_format(proof)
-        blobs = read_blobs(proof)
+        items, blobs = entries_of(proof), read_blobs(proof)
+        _check_order(items)
     with _check("authority"):
-        authority = read_authority(proof, trust)
+        authority = read_authority(items, blobs, trust)
         if authority.policy != proof["policy"]:
             raise Invalid(
                 f"it names policy {proof['policy']}, and its root adopted {authority.policy}"
@@ -47,10 +49,10 @@ def verify(proof: Any, trust: Trust) -> Proved:
         checkpoint = open_checkpoint(proof["checkpoint"], authority)
         check_believed(proof["checkpoint"], trust)
     with _check("inclusion"):
-        for item in proof["entries"]:
+        for item in items:
             _check_inclusion(item, checkpoint)
     with _check("contents"):
-        entries = list(map(read_entry, proof["entries"]))
+        entries = list(map(read_entry, items))
         _check_contents(entries, blobs)
     subject, run = proof["subject"], proof["verdict"]["bestRun"]
     with_samples = "samplesLeftOut" not in proof
@@ -110,7 +112,12 @@ def _check_format(proof: Any) -> None:
         raise Invalid("a proof's version is that of its policy")
     if "samplesLeftOut" in proof and not rules.of_version(proof["policy"]).reads_signed_figures:
         raise Invalid("under its policy a proof cannot leave samples out")
-    indexes = [item["index"] for item in proof["entries"]]
+    if "packedEntries" in proof and proof["version"] == 1:
+        raise Invalid("a proof of version 1 cannot pack its entries")
+
+
+def _check_order(items: list[Json]) -> None:
+    indexes = [item["index"] for item in items]
     if indexes != sorted(set(indexes)):
         raise Invalid("the entries are repeated or out of order")
 
@@ -119,12 +126,12 @@ def read_blobs(proof: Json) -> dict[str, bytes]:
     return {digest: b64.decode(text) for digest, text in proof["blobs"].items()}
 
 
-def read_authority(proof: Json, trust: Trust) -> Authority:
+def read_authority(items: list[Json], blobs: dict[str, bytes], trust: Trust) -> Authority:
     """Only the signed statements are read here. Their entries are not yet known to be logged."""
     unread = StatementEntry(digest="", publisher="", at="", kind="", topic=ROOT_TOPIC)
-    chain = (item for item in proof["entries"] if item["entry"].get("topic") == ROOT_TOPIC)
+    chain = (item for item in items if item["entry"].get("topic") == ROOT_TOPIC)
     logged = (Logged(int(item["index"]), unread, _body(item)) for item in chain)
-    return Authority(trust, logged, MemoryLog((), read_blobs(proof)).blob)
+    return Authority(trust, logged, MemoryLog((), blobs).blob)
 
 
 def read_entry(item: Json) -> AnyLogged:

@@ -14,6 +14,7 @@ from ledger.policy.log import Log, Recorder
 from ledger.records.entry import ROOT_TOPIC, AnyLogged, E, Logged, topic
 from ledger.records.manifest import ENVIRONMENT, IMPLEMENTATION
 from ledger.records.trust import Trust
+from ledger.verify import packing
 from ledger.verify.result import outcomes
 
 MAX_RERUNS_WITH_SAMPLES = 10
@@ -61,13 +62,14 @@ def best_run(assessor: Assessor, subject: str) -> str | None:
 
 def assemble(traced: Traced, checkpoint: str, prove: Callable[[int], list[bytes]]) -> Json:
     assessment, read, policy, with_samples = traced
-    return ({} if with_samples else {"samplesLeftOut": True}) | {
+    entries = [_item(read.entries[index], prove(index)) for index in sorted(read.entries)]
+    return {
         "version": policy,
         "policy": policy,
         "subject": assessment.record.digest,
         "verdict": verdict(traced),
         "checkpoint": checkpoint,
-        "entries": [_item(read.entries[index], prove(index)) for index in sorted(read.entries)],
+        **({"entries": entries} if with_samples else _shortened(entries)),
         "blobs": {digest: b64.encode(data) for digest, data in sorted(read.blobs.items())},
     }
 
@@ -120,6 +122,11 @@ def verdict(traced: Traced) -> Json:
         "reruns": outcomes(assessment),
         "entries": sorted(read.entries),
     }
+
+
+def _shortened(entries: list[Json]) -> Json:
+    """A proof of few reruns is small, and is left for people to read."""
+    return {"samplesLeftOut": True, "packedEntries": packing.pack(entries)}
 
 
 def _best(assessment: Assessment) -> str | None:

@@ -11,20 +11,22 @@ from ledger.records.entry import AnyLogged
 from ledger.records.manifest import Manifest
 from ledger.records.trust import Trust
 from ledger.verify import checks
+from ledger.verify.packing import entries_of
 
 
 def unpack(proof: Any, trust: Trust, pem: Callable[[PublicKey], bytes]) -> dict[str, bytes]:
     """The files by path. `index.json` says which key and which subject go with each statement."""
     result = checks.verify(proof, trust)
-    entries, blobs = list(map(checks.read_entry, proof["entries"])), checks.read_blobs(proof)
-    authority = checks.read_authority(proof, trust)
+    items, blobs = entries_of(proof), checks.read_blobs(proof)
+    entries = list(map(checks.read_entry, items))
+    authority = checks.read_authority(items, blobs, trust)
     signed = proof["checkpoint"]
     log_key = authority.log_verifier(Checkpoint.stated(signed).size)
     made = {"checkpoint": signed.encode(), "log.vkey": f"{log_key}\n".encode()}
     hashed = [*blobs.values(), *(data for logged in entries for data in _hashed(logged))]
     made |= {_by_hash(sha256(data)): data for data in hashed}
     statements = []
-    for logged, item in zip(entries, proof["entries"], strict=True):
+    for logged, item in zip(entries, items, strict=True):
         path = "".join(f"{node}\n" for node in item["inclusion"])
         inclusion = f"c2sp.org/tlog-proof@v1\nindex {logged.index}\n{path}\n{signed}"
         made[f"entries/{logged.index}.json"] = canonical(logged.entry.to_json())

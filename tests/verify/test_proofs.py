@@ -4,6 +4,7 @@ import gzip
 import json
 import subprocess
 import sys
+import zlib
 
 import pytest
 
@@ -13,10 +14,13 @@ from ledger.core.canonical import canonical, sha256
 from ledger.core.dsse import Envelope
 from ledger.core.keys import PrivateKey
 from ledger.core.note import Verifier
+from ledger.offline import unpack_proof
 from ledger.records import statement
 from ledger.records.batch import Record
 from ledger.records.entry import Stamp
+from ledger.verify import packing
 from tests.support import examples
+from tests.support.commands import kledger
 from tests.support.lab import Lab, sign
 from tests.support.liar import changed
 
@@ -306,3 +310,52 @@ def test_a_proof_of_many_reruns_leaves_their_samples_out_and_says_so(lab, monkey
     assert not proof["blobs"].keys() & {r["samples"] for r in lab.ledger.show(claim)["reruns"]}
     with pytest.raises(Invalid, match="holds no blob"):
         verify_proof({name: proof[name] for name in proof.keys() - {"samplesLeftOut"}}, trust)
+
+
+def packed(proof, change=lambda stream: stream, text=None):
+    stream = zlib.compress((text or json.dumps(proof["entries"])).encode())
+    rest = {name: proof[name] for name in proof.keys() - {"entries"}}
+    return rest | {"packedEntries": b64.encode(change(stream))}
+
+
+def test_packed_entries_are_checked_as_plain_ones_are(proof, trust):
+    assert verify_proof(packed(proof), trust) == verify_proof(proof, trust)
+    item(proof, "rerun")["entry"]["publisher"] = "other"
+    with pytest.raises(Invalid, match=r"check 4 \(inclusion\)"):
+        verify_proof(packed(proof), trust)
+
+
+def test_badly_packed_entries_are_refused(proof, trust, monkeypatch):
+    text = json.dumps(proof["entries"])
+    refused = {
+        "not a zlib stream": packed(proof, lambda stream: stream[1:]),
+        "cut short": packed(proof, lambda stream: stream[:-1]),
+        "after its end": packed(proof, lambda stream: stream + b"x"),
+        "duplicate key": packed(proof, text=text.replace('"index"', '"index": 0, "index"', 1)),
+        "unknown field": packed(proof, text=text.replace('"index"', '"other": 0, "index"', 1)),
+        "repeated": packed(proof, text=json.dumps(proof["entries"] * 2)),
+        "'entries'": packed(proof) | {"entries": proof["entries"]},
+        "version 1 cannot pack": packed(proof) | {"version": 1, "policy": 1},
+    }
+    for cause, bad in refused.items():
+        with pytest.raises(Invalid, match=rf"check 1 \(format\).*{cause}"):
+            verify_proof(bad, trust)
+    monkeypatch.setattr(packing, "MAX_ENTRIES_BYTES", len(text) - 1)
+    with pytest.raises(Invalid, match="expands to more than"):
+        verify_proof(packed(proof), trust)
+
+
+def test_a_proof_of_many_reruns_grows_by_under_3_kb_each_and_can_be_bundled_and_unpacked(
+    lab, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("ledger.verify.proof.MAX_RERUNS_WITH_SAMPLES", 0)
+    claim, attestor, sizes = lab.claim(), lab.attestor(), []
+    for ns in (100_000, 101_000, 102_000):
+        attestor.rerun(claim, ns)
+        sizes.append(len(canonical(proof := lab.ledger.proof(claim))))
+    assert sizes[2] - sizes[0] < 2 * 3_000
+    for name, value in (("proof", proof), ("trust", lab.ledger.trust())):
+        (tmp_path / name).write_bytes(canonical(value))
+    paths = unpack_proof(tmp_path / "proof", tmp_path / "trust", tmp_path / "files")
+    assert {f"entries/{index}.json" for index in proof["verdict"]["entries"]} <= set(paths)
+    assert kledger("bundle", claim, "-o", tmp_path / "b.zip", "--ledger", lab.path, "--json").ok

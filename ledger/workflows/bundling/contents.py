@@ -18,6 +18,7 @@ from ledger.records.manifest import Manifest
 from ledger.records.trust import Trust
 from ledger.service.read import citations
 from ledger.verify import checks
+from ledger.verify.packing import entries_of
 from ledger.verify.proof import OneRun
 from ledger.workflows import citing, exporting, notices
 from ledger.workflows.citing import tables
@@ -84,7 +85,7 @@ class _Proved:
 
     def __init__(self, proof: Json, trust: Trust, fetch: Fetch, files: dict[str, bytes]) -> None:
         self._fetch, self._files = fetch, files
-        entries = MemoryLog(map(checks.read_entry, proof["entries"]), checks.read_blobs(proof))
+        entries = MemoryLog(map(checks.read_entry, entries_of(proof)), checks.read_blobs(proof))
         log = OneRun(entries, proof["subject"], proof["verdict"]["bestRun"])
         # The author cited the ledger's view, whichever attestors this reader believes.
         self._facts = Facts(log, dataclasses.replace(trust, attestors=None))
