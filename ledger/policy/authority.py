@@ -4,6 +4,7 @@ Each root statement names the one before, so none can be left out from the middl
 and ends at log positions. No signer's clock is believed.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -152,8 +153,8 @@ class Authority:
         if signed.origin != self.origin:
             raise Invalid(f"it was made for the ledger {signed.origin}, not for {self.origin}")
 
-    def grant(self, role: GrantRole, key: PublicKey, index: int) -> Grant:
-        """The grant under which a key may act at a log position."""
+    def grant(self, role: GrantRole, key: PublicKey, index: float = math.inf) -> Grant:
+        """The grant under which a key may act at a log position, or now."""
         grant = self.grants.get(key)
         if grant is None or grant.role != role or index < grant.index:
             raise Forbidden(f"the root has not granted {key} the role of {role}")

@@ -1,7 +1,8 @@
 """The plain facts of a log: what is stored, what is missing, and what has been corrected."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
+from typing import TypeVar
 
 from ledger.core import strictjson
 from ledger.core.canonical import Json, sha256
@@ -29,6 +30,8 @@ from ledger.records.manifest import Manifest
 from ledger.records.predicates import Correction
 from ledger.records.states import Action
 from ledger.records.trust import Trust
+
+T = TypeVar("T")
 
 MAX_DOCUMENT_BYTES = 1 << 20
 
@@ -73,6 +76,13 @@ class Facts:
         if digest not in self._pages:
             self._pages[digest] = self.log.blob(digest)
         return self._pages[digest]
+
+    def reuse(self, key: Hashable, step: Callable[[], T]) -> T:
+        """Take a step whose result follows from the root's chain and the content that `key` names.
+
+        A server keeps such results between transactions, so nobody may change one.
+        """
+        return step()
 
     def remember(self, record: Manifest) -> None:
         """Spare reading back a manifest that was logged just now."""

@@ -140,7 +140,9 @@ class Assessor:
         speedup = speedups.claimed(facts, run)
         claim = Claim(run, self._hardware(run), source, speedup, lineage.revision)
         compare = partial(outcomes.compare, facts.authority, facts.vocabulary(), claim)
-        found.reruns = [(rerun, compare(rerun.trial)) for rerun in lineage.reruns_of(run)]
+        for rerun in lineage.reruns_of(run):
+            key = "outcome", claim.key, rerun.key
+            found.reruns.append((rerun, facts.reuse(key, partial(compare, rerun.trial))))
         found.overall = outcomes.overall([comparison for _, comparison in found.reruns])
         if found.overall and found.overall.outcome == "confirmed":
             found.overall = outcomes.barred_by_sealing(found.overall, lineage.weigh_sealed(compare))

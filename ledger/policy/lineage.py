@@ -91,9 +91,9 @@ class Lineage:
 
     def _convicts(self, rerun: Rerun) -> bool:
         """Lifting the dispute of a suite's job lifts those of its cases."""
-        named = rerun.run.digest, rerun.logged.statement.subject
         return rerun.trial.finding == "incorrect" and not any(
-            self._facts.root_says("lift", digest) for digest in named
+            self._facts.root_says("lift", digest)
+            for digest in (rerun.run.digest, rerun.logged.statement.subject)
         )
 
     def _as_tried(self, rerun: Rerun) -> Iterator[Trial]:

@@ -1,13 +1,15 @@
 """What reruns say about a claim."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain
 from statistics import median_high, median_low
 from typing import NamedTuple, Self
 
+from ledger.core.canonical import canonical
 from ledger.policy.admitted import Problem
 from ledger.policy.authority import Authority
 from ledger.policy.planning import is_for_another_board
@@ -67,6 +69,12 @@ class Claim:
     source: str | None = None
     speedup: Claimed | None = None
     revision: Manifest | None = None
+
+    @cached_property
+    def key(self) -> Hashable:
+        """All of it, by content. Its environment, revision and baseline may be logged late."""
+        revision = self.revision.digest if self.revision else None
+        return self.run.digest, canonical(self.hardware), self.source, self.speedup, revision
 
     def is_judged_by(self, trial: Trial) -> bool:
         return self.may_be_for(trial.problem) and trial.is_within(self.run.workload)

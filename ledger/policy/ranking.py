@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from ledger.core.canonical import Json, digest_of
@@ -63,6 +64,11 @@ def place(facts: Facts, rerun: Rerun) -> tuple[str, str]:
 
 
 def _attested_key(facts: Facts, run: Manifest) -> str:
+    key = "cohort", run.workload, run.protocol, run.environment
+    return facts.reuse(key, partial(_widened_key, facts, run))
+
+
+def _widened_key(facts: Facts, run: Manifest) -> str:
     """The memory that a driver reports changes a little with its version, so it is rounded."""
     stated = facts.need(run.environment, ENVIRONMENT).spec
     memory_gib = (stated["hardware"].get("memoryBytes", 0) + (1 << 29)) >> 30

@@ -1,8 +1,9 @@
 """When a rerun statement counts: everything that it names must be what the root allowed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 
 from ledger.core.canonical import digest_of
@@ -37,6 +38,11 @@ class Rerun:
     def kernel(self) -> str:
         return subject_of(self.logged.entry.topic)
 
+    @property
+    def key(self) -> Hashable:
+        """What fixes its trial, under one root chain. Other reruns can only make it unsound."""
+        return self.logged.index, self.logged.digest, self.run.digest, self.trial.unsound
+
 
 @dataclass(frozen=True)
 class History:
@@ -57,9 +63,9 @@ def history(facts: Facts, kernel: str, plain: History) -> History:
     answers: dict[int, list[Rerun]] = {}
     for logged in of_type(StatementEntry, attempts):
         with suppress(Invalid):
-            signed = check(facts, logged, leases)
-            if not facts.rules.reads_signed_figures:
-                signed_runs.check_samples(facts, signed[0].result)
+            # It names its runs and lease by hash, and a lease fixes its revision's kernel.
+            key = "rerun", logged.index, logged.entry
+            signed = facts.reuse(key, partial(_checked_for_a_level, facts, logged, leases))
             # One answer to a lease, or an attestor could outvote the median by itself.
             answers.setdefault(signed[0].result.lease.index, signed)
     counted: list[list[Rerun]] = []
@@ -77,6 +83,15 @@ def history(facts: Facts, kernel: str, plain: History) -> History:
     return History(
         reruns + plain.reruns, unanswered + plain.unanswered, [*chain(*set_aside), *plain.set_aside]
     )
+
+
+def _checked_for_a_level(
+    facts: Facts, logged: Logged[StatementEntry], leases: Mapping[int, Logged[LeaseEntry]]
+) -> list[Rerun]:
+    signed = check(facts, logged, leases)
+    if not facts.rules.reads_signed_figures:
+        signed_runs.check_samples(facts, signed[0].result)
+    return signed
 
 
 def check(

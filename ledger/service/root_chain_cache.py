@@ -1,6 +1,13 @@
-"""Reading the root's chain, which grows with every grant, once and not in every transaction."""
+"""Reading the root's chain, which grows with every grant, once and not in every transaction.
 
-from functools import cached_property
+The steps that follow from a chain and from content alone are kept with it. Which reruns there are,
+and which of them count, is still read from the log each time.
+"""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from threading import Lock
+from typing import Any, NamedTuple, TypeVar
 
 from ledger.policy.authority import Authority
 from ledger.policy.facts import Facts
@@ -8,26 +15,57 @@ from ledger.records.entry import ROOT_TOPIC
 from ledger.records.trust import Trust
 from ledger.store.log import SqlLog
 
+T = TypeVar("T")
+
+# A rerun of a claim has two, which take about 10 KB together.
+MAX_STEPS = 20_000
+
+
+class Chain(NamedTuple):
+    """Threads share it, so nobody may extend its authority."""
+
+    key: object
+    authority: Authority
+    steps: dict[Hashable, Any]
+
 
 class RootChainCache:
     """The last chain that was verified. Its newest statement names all the others by hash."""
 
     def __init__(self) -> None:
-        self._last: tuple[object, Authority] | None = None
+        self._last: Chain | None = None
+        # After a restart, a whole fleet asks at once.
+        self._verifying = Lock()
 
-    def authority(self, log: SqlLog, trust: Trust) -> Authority:
-        """Threads share what this returns, so nobody may extend it."""
-        key, last = (log.newest_under(ROOT_TOPIC), trust), self._last
-        if last is None or last[0] != key:
-            self._last = last = key, Authority(trust, log.by_topic(ROOT_TOPIC), log.blobs.get)
-        return last[1]
+    def chain(self, log: SqlLog, trust: Trust) -> Chain:
+        key = log.newest_under(ROOT_TOPIC), trust
+        with self._verifying:
+            if self._last is None or self._last.key != key:
+                authority = Authority(trust, log.by_topic(ROOT_TOPIC), log.blobs.get)
+                self._last = Chain(key, authority, {})
+            return self._last
 
 
 class CachedFacts(Facts):
     def __init__(self, log: SqlLog, trust: Trust, cache: RootChainCache) -> None:
         super().__init__(log, trust)
-        self._stored, self._cache = log, cache
+        self._read_chain = partial(cache.chain, log, trust)
+        self._known_chain: Chain | None = None
 
-    @cached_property
+    def _chain(self) -> Chain:
+        """On Python 3.11 a `cached_property` would make all threads wait for each one's query."""
+        self._known_chain = self._known_chain or self._read_chain()
+        return self._known_chain
+
+    @property
     def authority(self) -> Authority:
-        return self._cache.authority(self._stored, self.trust)
+        return self._chain().authority
+
+    def reuse(self, key: Hashable, step: Callable[[], T]) -> T:
+        steps = self._chain().steps
+        result: T | None = steps.get(key)
+        if result is None:
+            if len(steps) >= MAX_STEPS:
+                steps.clear()
+            result = steps[key] = step()
+        return result

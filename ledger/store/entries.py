@@ -1,9 +1,9 @@
 """Reading entries from the database: finding them, and refusing any that is damaged."""
 
-import json
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+import msgspec
 from sqlalchemy import Connection, bindparam
 from sqlmodel import col, select
 
@@ -40,7 +40,7 @@ class EntryRow(NamedTuple):
         """Damage must stop a reader: skipping an unreadable dispute would raise a level."""
         position, encoded, body = self
         try:
-            entry = from_json(json.loads(encoded))
+            entry = from_json(msgspec.json.decode(encoded))
             intact = entry.body == (sha256(body) if body else None)
             intact = intact or (body is None and is_erasable(entry))
         except (ValueError, RecursionError):

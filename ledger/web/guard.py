@@ -79,5 +79,5 @@ async def _signed_in(connection: ASGIConnection[Any, Any, Any, Any], served: Sit
 
 def _attestor(instance: Instance, signed: Credential) -> Caller:
     with instance.read() as tx:
-        tx.facts.authority.grant("attestor", signed.key, tx.log.size())
+        tx.facts.authority.grant("attestor", signed.key)
     return Caller(reruns.attestor_name(signed.key), frozenset())

@@ -46,8 +46,7 @@ def _reason(job: Job, result: JobResult) -> str | None:
 
 def _result(tx: Transaction, job: Job) -> JobResult:
     """The job's rerun, its outcome, and the level and standing that its claim now has."""
-    past = tx.assessor.history(tx.facts.need(job.implementation)).reruns if job.run else []
-    found = next((rerun for rerun in past if rerun.run.digest == job.run), None)
+    found = tx.assessor.lineage(job.implementation).by_run.get(job.run) if job.run else None
     if found is None:
         return {
             "outcome": None,
@@ -59,14 +58,16 @@ def _result(tx: Transaction, job: Job) -> JobResult:
             "speedup": None,
         }
     assessment = tx.assessor.assess(job.claim or found.run.digest)
-    said = {rerun.logged.index: said for rerun, said in assessment.reruns}.get(found.logged.index)
+    index, newest_first = found.logged.index, reversed(assessment.reruns)
+    said = next((said for rerun, said in newest_first if rerun.logged.index == index), None)
+    past = tx.assessor.lineage(job.implementation).history.reruns if found.result.cases else [found]
     return {
         "outcome": said.outcome if said else found.trial.finding,
         "level": assessment.level,
         "standing": standing(assessment),
         "comparison": weighed(said) if said else None,
         "result": rerun_view(found),
-        "cases": _cases([rerun for rerun in past if rerun.logged.index == found.logged.index]),
+        "cases": _cases([rerun for rerun in past if rerun.logged.index == index]),
         "speedup": speedup_view(found),
     }
 

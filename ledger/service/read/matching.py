@@ -3,8 +3,10 @@
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
+from ledger.core.canonical import digest_of
 from ledger.core.errors import Forbidden
 from ledger.core.keys import PublicKey
 from ledger.policy import corrections, reruns
@@ -31,8 +33,13 @@ class Ability(NamedTuple):
 
 def ability(tx: Transaction, key: PublicKey, offer: LeaseOffer) -> Ability:
     """What an attestor can take. An offer that the root has not allowed is refused."""
-    authority, vocabulary = tx.facts.authority, tx.facts.vocabulary()
-    grant = authority.grant("attestor", key, tx.log.size())
+    asked = "ability", key, digest_of(offer.to_json())
+    return tx.facts.reuse(asked, partial(_ability, tx.facts, key, offer))
+
+
+def _ability(facts: Facts, key: PublicKey, offer: LeaseOffer) -> Ability:
+    authority, vocabulary = facts.authority, facts.vocabulary()
+    grant = authority.grant("attestor", key)
     reruns.check_within_grant(vocabulary, grant, offer.hardware, offer.isolation)
     if offer.harness not in authority.harnesses:
         raise Forbidden(f"the harness {offer.harness} is not admitted: run `kledger admit`")
