@@ -1,5 +1,6 @@
 """When each attestor was last heard from, and what it offered."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from sqlmodel import col, delete, insert, select, update
 from ledger.core.keys import PublicKey
 from ledger.records.hardware import Hardware
 from ledger.records.states import Isolation
+from ledger.store.chunking import chunks
 from ledger.store.tables.queue import Contact
 
 
@@ -51,15 +53,23 @@ class Contacts:
             )
         ]
 
-    def save(self, key: PublicKey, heard: Heard) -> None:
-        row = {"heard_at": heard.at, "offer": msgspec.json.encode(heard[1:]).decode()}
-        self._connection.execute(delete(Contact).where(col(Contact.attestor) == str(key)))
-        self._connection.execute(insert(Contact), {"attestor": str(key), **row})
+    def save(self, contacts: Mapping[PublicKey, Heard]) -> None:
+        for keys in chunks(map(str, contacts)):
+            self._connection.execute(delete(Contact).where(col(Contact.attestor).in_(keys)))
+        rows = [
+            {"attestor": str(key), "heard_at": heard.at, "offer": _encode(heard)}
+            for key, heard in contacts.items()
+        ]
+        self._connection.execute(insert(Contact), rows)
 
     def touch(self, key: PublicKey, at: float) -> None:
         """Note a contact that made no offer. The last offer stands."""
         known = update(Contact).where(col(Contact.attestor) == str(key))
         self._connection.execute(known.values(heard_at=at))
+
+
+def _encode(heard: Heard) -> str:
+    return msgspec.json.encode(heard[1:]).decode()
 
 
 def _decode(offer: str) -> tuple[Hardware, Isolation, str]:

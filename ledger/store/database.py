@@ -138,11 +138,10 @@ class Postgres(Database):
         address = make_url(url).set(drivername="postgresql+psycopg")
         # A pooler such as PgBouncer may give each transaction another session. So nothing is kept
         # in one: no prepared statement, no setting and no lock.
-        unprepared = {"prepare_threshold": None}
+        # Transactions begin where we say, which saves the driver's own BEGIN a round trip.
+        options = {"prepare_threshold": None, "autocommit": True}
         try:
-            self._engine = create_engine(
-                address, connect_args=unprepared, pool_pre_ping=True, **_POOL
-            )
+            self._engine = create_engine(address, connect_args=options, pool_pre_ping=True, **_POOL)
         except ImportError as error:
             raise CouldNotCheck("PostgreSQL needs this package's `postgres` extra") from error
 
@@ -151,16 +150,15 @@ class Postgres(Database):
 
     def purge(self) -> None:
         with self._connection() as connection:
-            connection.execution_options(isolation_level="AUTOCOMMIT")
             connection.exec_driver_sql("VACUUM entries")
 
     def _begin_read(self, connection: Connection) -> None:
-        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def _begin_write(self, connection: Connection) -> None:
         # A snapshot taken while waiting for the lock would miss the last writer's entries.
         connection.exec_driver_sql(
-            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
             f"SET LOCAL lock_timeout = '{LOCK_TIMEOUT_S}s'; "
             f"SELECT pg_advisory_xact_lock({self._WRITE_LOCK})"
         )

@@ -56,6 +56,7 @@ _FREE_OF_HOLDER = (
     .limit(_PAGE)
 )
 _BY_ID = _JOBS.where(col(Job.id) == bindparam("id"))
+_UPDATE = update(Job).where(col(Job.id) == bindparam("job"))
 
 
 class JobChanges(TypedDict, total=False):
@@ -123,12 +124,12 @@ class Queue:
 
         Holders take turns: first comes whoever was served longest ago, with their oldest job.
         """
-        fitting = {"products": list(products)}
+        fitting: dict[str, object] = {"products": list(products)}
         for holder in self._connection.scalars(_HOLDERS_IN_TURN, fitting).all():
-            after = 0
-            while page := self._jobs(_FREE_OF_HOLDER, holder=holder, after=after, **fitting):
-                yield from page
-                after = page[-1].id
+            place = fitting | {"holder": holder, "after": 0}
+            while page := self._connection.execute(_FREE_OF_HOLDER, place).mappings().all():
+                yield from (Job(**row) for row in page)  # Most callers want only the first.
+                place["after"] = page[-1]["id"]
 
     def abandon_queued(self, problem: str) -> None:
         queued = update(Job).where(col(Job.problem) == problem, _WAITS)
@@ -142,7 +143,7 @@ class Queue:
         self.update(job_id, state="done", attestor=attestor, run=run, expires_at=None, reason=None)
 
     def update(self, job_id: int, **changes: Unpack[JobChanges]) -> None:
-        self._connection.execute(update(Job).where(col(Job.id) == job_id).values(**changes))
+        self._connection.execute(_UPDATE, {"job": job_id, **changes})
 
     def _new_id(self) -> int:
         """The time in milliseconds. A counter would repeat itself after a restore."""

@@ -37,6 +37,9 @@ class SqlLog:
         self.unsaved_blobs: dict[str, bytes] = {}
         self._connection = connection
         self._cache = EntryCache(connection)
+        # Only this transaction can change these: a reader has a snapshot, and a writer the lock.
+        self._size: int | None = None
+        self._last_tiles: dict[int, tuple[int, bytes]] = {}
 
     def find(self, entry_type: type[E], digest: str) -> Logged[E] | None:
         for logged in self._cache.get("digest", digest):
@@ -96,8 +99,10 @@ class SqlLog:
         return self._connection.scalars(query.limit(count)).all()
 
     def size(self) -> int:
-        last = self._connection.scalar(_LAST_POSITION)
-        return 0 if last is None else last + 1
+        if self._size is None:
+            last = self._connection.scalar(_LAST_POSITION)
+            self._size = 0 if last is None else last + 1
+        return self._size
 
     def append(self, additions: Sequence[tuple[Entry, bytes | None]]) -> list[AnyLogged]:
         """Add entries with their bodies. The caller holds the write lock."""
@@ -105,16 +110,14 @@ class SqlLog:
             return []
         added = [Logged(n, entry, body) for n, (entry, body) in enumerate(additions, self.size())]
         rows = [EntryRow(new.index, canonical(new.entry.to_json()), new.body) for new in added]
-        raw.insert(self._connection, tables.log.entries, rows)
-        self._index(rows, list(map(LookupRow.of, added)))
+        self._insert(rows, list(map(LookupRow.of, added)))
         self._cache.extend(added)
         return added
 
     def append_rows(self, rows: Sequence[EntryRow], lookups: Sequence[LookupRow]) -> None:
         """Add the next entries of a log that is being copied, as the bytes that they came in."""
         self.clear_cache()
-        raw.insert(self._connection, tables.log.entries, rows)
-        self._index(rows, lookups)
+        self._insert(rows, lookups)
 
     def reindex(self, start: int, end: int) -> None:
         """Index stored entries again, once the index has been cleared."""
@@ -127,7 +130,13 @@ class SqlLog:
         self.clear_cache()
 
     def tile(self, level: int, number: int) -> bytes:
-        return self._connection.scalar(_READ_TILE, {"at_level": level, "at_number": number}) or b""
+        """Appending and signing ask again and again for the last tile of each level."""
+        last, hashes = self._last_tiles.get(level, (None, b""))
+        if last != number:
+            place = {"at_level": level, "at_number": number}
+            hashes = self._connection.scalar(_READ_TILE, place) or b""
+            self._last_tiles[level] = number, hashes
+        return hashes
 
     def subtrees(self) -> merkle.Subtrees:
         return tiles.subtrees(self.tile)
@@ -152,6 +161,11 @@ class SqlLog:
         self._connection.execute(delete(Witnessed))
         self._connection.execute(insert(Witnessed), {"size": size, "note": note})
 
+    def _insert(self, rows: Sequence[EntryRow], lookups: Sequence[LookupRow]) -> None:
+        raw.insert(self._connection, tables.log.entries, rows)
+        self._index(rows, lookups)
+        self._size = rows[-1].position + 1 if rows else self._size
+
     def _index(self, rows: Sequence[EntryRow], lookups: Sequence[LookupRow]) -> None:
         """Put the next stored entries into the tree, and make them findable."""
         if not rows:
@@ -162,6 +176,7 @@ class SqlLog:
         raw.insert(self._connection, tables.log.lookups, lookups)
 
     def _save_tile(self, level: int, number: int, hashes: bytes) -> None:
+        self._last_tiles[level] = number, hashes
         values = {"at_level": level, "at_number": number, "hashes": hashes}
         if not self._connection.execute(_UPDATE_TILE, values).rowcount:
             new = {"level": level, "number": number, "hashes": hashes}

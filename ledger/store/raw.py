@@ -13,6 +13,8 @@ from sqlalchemy import Connection, Table
 from ledger.store.chunking import chunks
 
 _ROWS_PER_STATEMENT = 250
+# COPY takes two round trips, for which a small write would hold the write lock.
+_ROWS_WORTH_COPYING = 20
 
 
 def insert(connection: Connection, table: Table, rows: Sequence[Iterable[object]]) -> None:
@@ -25,13 +27,14 @@ def insert(connection: Connection, table: Table, rows: Sequence[Iterable[object]
         return
     driver = _driver(connection)
     names = ", ".join(f'"{column.name}"' for column in table.columns)
-    if not isinstance(driver, sqlite3.Connection):
+    is_sqlite = isinstance(driver, sqlite3.Connection)
+    if not is_sqlite and len(rows) >= _ROWS_WORTH_COPYING:
         with driver.cursor().copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
         return
     # Many rows to a statement, because the full-text index writes a segment after each statement.
-    placeholders = f"({', '.join('?' * len(table.columns))})"
+    placeholders = f"({', '.join(['?' if is_sqlite else '%s'] * len(table.columns))})"
     for some in chunks(rows, _ROWS_PER_STATEMENT):
         values = ", ".join([placeholders] * len(some))
         command = f"INSERT INTO {table.name} ({names}) VALUES {values}"

@@ -100,5 +100,4 @@ class WaitingRoom:
 
     def _save(self, contacts: Mapping[PublicKey, Heard]) -> None:
         with self._instance.write(upkeep=True) as tx:
-            for key, heard in contacts.items():
-                tx.contacts.save(key, heard)
+            tx.contacts.save(contacts)

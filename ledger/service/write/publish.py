@@ -40,14 +40,16 @@ def publish(tx: Transaction, batch: Batch, publisher: str) -> PublishReport:
 def log_new(tx: Transaction, batch: Batch, publisher: str) -> set[tuple[str, str]]:
     """Publish, and return the type and digest of each new entry."""
     stamp = Stamp(publisher, timestamp())
-    blobs = _new_blobs(tx, batch)
     distinct = _distinct(batch.records)
-    tx.log.preload(
-        distinct.keys() | {r.digest for one in batch.records for r in one.manifest.references}
-    )
+    named = (r.digest for one in batch.records for r in one.manifest.references)
+    tx.log.preload([*batch.files, *distinct, *named, *(s.digest for s in batch.statements)])
+    blobs = _new_blobs(tx, batch)
     records = [one for digest, one in distinct.items() if not tx.log.find(RecordEntry, digest)]
-    added = _append(tx, [(stamp.blob(data), None) for data in blobs])
-    added += _append(tx, [(stamp.record(one), one.manifest.body) for one in records])
+    added = _append(
+        tx,
+        [(stamp.blob(data), None) for data in blobs]
+        + [(stamp.record(one), one.manifest.body) for one in records],
+    )
     for record in records:
         tx.facts.remember(record.manifest)
     for record in records:
@@ -114,7 +116,6 @@ def _new_blobs(tx: Transaction, batch: Batch) -> list[bytes]:
         if not any(signed.kind == "rerun" for signed in batch.statements):
             raise Forbidden(f"the bytes of {digest} were taken down, and cannot be added again")
         del by_digest[digest]
-    tx.log.preload(by_digest)
     tx.log.unsaved_blobs |= by_digest  # Those already logged too, which mends a damaged copy.
     return [data for digest, data in by_digest.items() if not tx.log.find(BlobEntry, digest)]
 

@@ -90,7 +90,7 @@ def _unanswered_work(facts: Facts, assessment: Assessment) -> Work:
 def lease(tx: Transaction, key: PublicKey, offer: LeaseOffer, seconds: float) -> Lease | None:
     """Give an attestor its next job. The lease is logged first, so a dropped attempt shows."""
     able = matching.ability(tx, key, offer)
-    tx.contacts.save(key, Heard(time.time(), offer.hardware, offer.isolation, offer.harness))
+    tx.contacts.save({key: Heard(time.time(), offer.hardware, offer.isolation, offer.harness)})
     for job in matching.free_jobs(tx, able):
         if (obstacle := matching.obstacle(tx.facts, job)) is None:
             return _log_lease(tx, job, key, tx.facts.authority.harnesses[offer.harness], seconds)
