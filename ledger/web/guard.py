@@ -15,6 +15,7 @@ from ledger.service.auth import tokens
 from ledger.service.auth.callers import NOBODY, Caller
 from ledger.service.instance import Instance
 from ledger.service.write import reruns
+from ledger.web import attestor_threads
 from ledger.web.sessions import COOKIE
 from ledger.web.site import Site, site
 
@@ -61,7 +62,7 @@ async def _identify(connection: ASGIConnection[Any, Any, Any, Any], served: Site
         raise Unauthenticated("credentials are `Bearer <token>`")
     scope: Any = connection.scope
     signed = credential.verify(value, served.instance.trust.origin, scope["method"], scope["path"])
-    caller = await sync_to_thread(_attestor, served.instance, signed)
+    caller = await attestor_threads.run(lambda: _attestor(served.instance, signed))
     if served.nonces.count(signed.nonce):
         raise Unauthenticated("this signed request has been seen before")
     served.nonces.add(signed.nonce)

@@ -20,6 +20,7 @@ from ledger.service.instance import Instance
 from ledger.service.read import matching
 from ledger.service.read.matching import Ability
 from ledger.store.contacts import Heard
+from ledger.web import attestor_threads
 
 # Other processes queue jobs too, and leases run out, so the queue is polled.
 LOOK_SECONDS = 0.25
@@ -44,7 +45,7 @@ class WaitingRoom:
 
     async def wait(self, key: PublicKey, offer: LeaseOffer) -> bool:
         """Whether a job for this attestor came within `WAIT_SECONDS`."""
-        able = await asyncio.to_thread(self._ability, key, offer)
+        able = await attestor_threads.run(lambda: self._ability(key, offer))
         self.note_contact(key, offer)
         line, woken = self._waiting.setdefault(able, []), asyncio.Event()
         line.append(woken)

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from litestar import post
-from litestar.concurrency import sync_to_thread
 from litestar.params import FromPath, QueryParameter
 
 from ledger.protocol import wire
@@ -30,6 +29,7 @@ from ledger.records import statement
 from ledger.records.batch import MAX_BLOB_BYTES, Batch
 from ledger.service import write_threads
 from ledger.service.attestors import EmbeddedAttestor
+from ledger.web import attestor_threads
 from ledger.web.api.openapi import body
 from ledger.web.bodies import parsed_body, raw_body, request_body
 from ledger.web.site import Req, ledger, site
@@ -134,7 +134,7 @@ async def lease(request: Req) -> LeaseReply:
     """Take the next job that suits this attestor. `lease` is null if there is none."""
     offer = await request_body(request, LeaseOffer)
     attestor = _as_attestor(request)
-    if await sync_to_thread(attestor.has_work, offer):
+    if await attestor_threads.run(lambda: attestor.has_work(offer)):
         return {"lease": await write_threads.run(attestor.take_job, offer)}
     site(request).waiting_room.note_contact(request.state.credential.key, offer)
     return {"lease": None}
