@@ -10,6 +10,7 @@ import contextlib
 import multiprocessing
 import random
 import statistics
+import sys
 import tempfile
 import threading
 import time
@@ -123,6 +124,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"attestors": 1000, "busy": 200, "seconds": 120, "kills": 2}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    # Or a thousand threads, each waking every 5 ms to ask for the GIL, take a core from the server.
+    sys.setswitchinterval(1)
     with (
         tempfile.TemporaryDirectory() as folder,
         servers.postgres() as new_database,
