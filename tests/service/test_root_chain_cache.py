@@ -8,6 +8,7 @@ from ledger.core.errors import Forbidden
 from ledger.policy import outcomes, reruns
 from ledger.policy.facts import Facts
 from ledger.policy.levels import Assessor
+from ledger.protocol.requests import LeaseOffer
 from ledger.service import root_chain_cache
 from ledger.service.attestors import EmbeddedAttestor
 from ledger.service.instance import Instance
@@ -111,3 +112,12 @@ def test_no_more_steps_are_kept_than_the_limit(lab, monkeypatch):
         for n in range(3):
             tx.facts.reuse(n, lambda: "first")
         assert [tx.facts.reuse(n, lambda: "again") for n in (2, 0)] == ["first", "again"]
+
+
+def test_an_allowed_offer_allows_no_other_offer_and_no_other_key(lab):
+    attestor, stranger = lab.attestor(), lab.attestor(granted=False)
+    assert not attestor.desk.has_work(attestor.offer)
+    with pytest.raises(Forbidden, match="does not cover"):
+        attestor.desk.has_work(LeaseOffer(examples.L4, "namespaces", attestor.offer.harness))
+    with pytest.raises(Forbidden, match="has not granted"):
+        stranger.desk.has_work(attestor.offer)
