@@ -24,7 +24,7 @@ from ledger.web.responses import attachment
 from ledger.web.site import Req, ledger, site
 from ledger.workflows import exporting
 
-_LISTED = 50
+_LISTED = 25
 _BOARD_PATHS = ("leaderboards", "operations")
 
 
