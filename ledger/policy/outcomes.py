@@ -367,7 +367,8 @@ def _by_queued_time(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Comp
 
 def _flushed(queued: Fraction, readings: Sequence[Reading]) -> Fraction | None:
     """A rerun that may lack some of the launch can raise this, and cannot lower it."""
-    groups = [readings, [one for one in readings if one.has_every_launch]]
+    whole = [one for one in readings if not one.lacks_a_launch]
+    groups = [whole, [one for one in whole if one.has_every_launch]]
     # Two suites may lack different cases' launches, so neither may outvote the other.
     groups += [[one] for one in readings if one.lacks_a_launch]
     found = (_with_launch(queued, [(r.queued_ns, r.flushed_ns) for r in each]) for each in groups)

@@ -126,7 +126,9 @@ def test_one_short_call_time_decides_nothing_against_the_flushed_median(
 
 
 @pytest.mark.parametrize("first_ns", [30_000, None])
-def test_suites_that_lack_a_cases_call_time_do_not_outvote_its_launch(lab, first_ns):
+@pytest.mark.parametrize("clocks", [["queued"], ["queued", "call"]])
+def test_suites_that_lack_a_cases_call_time_do_not_outvote_its_launch(lab, first_ns, clocks):
+    lab.retrust(clocks=clocks)
     protocol, attestor = examples.PROTOCOL.digest, lab.attestor()
     lab.add_vocabulary(meanings=[{"protocol": protocol, "figure": "ranked_case", "clock": "call"}])
     claim = lab.claim(500_000, workloadDigest=examples.SUITE.digest, protocolDigest=protocol)
