@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Self
 
@@ -165,7 +166,7 @@ class Ledger:
 
     def show(self, ref: str) -> RecordView:
         """A record with its level, reruns, rank and notes."""
-        return self._backend.show(ref)
+        return deepcopy(self._backend.show(ref))  # A local ledger keeps parts of it for reuse.
 
     def blob(self, digest: str) -> bytes:
         """The bytes with this hash: a source file, samples, a whole manifest or a statement."""
@@ -268,7 +269,7 @@ class Ledger:
 
     def compare(self, *refs: str) -> Comparison:
         """Runs side by side, or the first `difference` that makes them incomparable."""
-        return self._backend.compare(refs)
+        return deepcopy(self._backend.compare(refs))
 
     def proof(self, ref: str) -> Json:
         """Everything behind a record's level, for `verify_proof` to check offline."""

@@ -283,3 +283,11 @@ def test_ci_can_gate_on_submit(lab, where, tmp_path, claimed, result, code):
         pool.submit(answer)
         flags = "--problem", "double", "--rerun", "--wait", "--timeout", 60, "--ledger", where
         assert kledger("submit", tmp_path / "twice.py", *claimed, *flags).code == code
+
+
+def test_editing_a_reply_changes_no_later_one(lab, client):
+    claim = lab.claim()
+    before = json.dumps(client.show(claim))
+    client.show(examples.revision().digest)["source"]["files"].clear()
+    assert json.dumps(client.show(claim)) == before
+    assert client.show(examples.revision().digest)["source"]["files"]
