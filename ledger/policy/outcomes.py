@@ -269,8 +269,7 @@ class _Medians(NamedTuple):
     flushed: Fraction | None
     call: Fraction | None
     sealed: Fraction | None
-    has_every_launch: bool
-    lacks_a_launch: bool
+    has_trusted_launch: bool
 
     @classmethod
     def of(cls, readings: Sequence[Reading]) -> Self:
@@ -281,16 +280,15 @@ class _Medians(NamedTuple):
             _flushed(queued, readings),
             _with_launch(queued, [(one.queued_ns, one.call_ns) for one in readings]),
             _median_of_some([one.sealed_ns for one in readings]),
-            all(one.has_every_launch for one in readings),
-            any(one.lacks_a_launch for one in readings),
+            all(one.has_trusted_launch for one in readings),
         )
 
     def rounded(self) -> Reading:
         flushed, call, sealed = (
             None if ns is None else round(ns) for ns in (self.flushed, self.call, self.sealed)
         )
-        launches = self.has_every_launch, self.lacks_a_launch
-        return Reading(round(self.queued), round(self.bound), flushed, call, sealed, *launches)
+        queued, bound = round(self.queued), round(self.bound)
+        return Reading(queued, bound, flushed, call, sealed, self.has_trusted_launch)
 
 
 def _weigh(claimed_ns: float, meaning: Meaning, readings: Sequence[Reading]) -> Comparison:
@@ -366,11 +364,8 @@ def _by_queued_time(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Comp
 
 
 def _flushed(queued: Fraction, readings: Sequence[Reading]) -> Fraction | None:
-    """A rerun that may lack some of the launch can raise this, and cannot lower it."""
-    whole = [one for one in readings if not one.lacks_a_launch]
-    groups = [whole, [one for one in whole if one.has_every_launch]]
-    # Two suites may lack different cases' launches, so neither may outvote the other.
-    groups += [[one] for one in readings if one.lacks_a_launch]
+    """A rerun whose call time the root does not trust can raise this, and cannot lower it."""
+    groups = readings, [one for one in readings if one.has_trusted_launch]
     found = (_with_launch(queued, [(r.queued_ns, r.flushed_ns) for r in each]) for each in groups)
     return max((ns for ns in found if ns is not None), default=None)
 

@@ -66,9 +66,11 @@ def _suite_runs(facts: Facts, suite: Manifest, result: RerunResult, problem: Pro
     shared = suite.revision, suite.protocol, suite.environment
     if any((run.revision, run.protocol, run.environment) != shared for run, _ in cases):
         raise Invalid("its cases are of another revision, protocol or environment than the suite")
+    measured = [figures for _, each in cases for figures in each]
+    if len({figures.call_ns is None for figures in measured}) > 1:
+        raise Invalid("a job has a call time for every case that passed, or for none")
     if suite.status != "passed":
         return [(suite, []), *cases]
-    measured = [figures for _, each in cases for figures in each]
     if len(measured) != len(problem.cases):
         raise Invalid("a suite passes only if every case does")
     _check_time(

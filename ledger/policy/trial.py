@@ -40,7 +40,7 @@ class Reading:
     """One figure on each clock. `bound_ns` is less an empty worker's bound.
 
     `flushed_ns` is the least that a board could read if it launches while its flush is running.
-    Unless it `has_every_launch`, from a trusted call clock, the true figure may be more.
+    Unless it `has_trusted_launch`, the true figure may be more.
     """
 
     queued_ns: int
@@ -48,9 +48,7 @@ class Reading:
     flushed_ns: int | None
     call_ns: int | None
     sealed_ns: int | None = None
-    has_every_launch: bool = False
-    # Some case has no call time, trusted or not.
-    lacks_a_launch: bool = False
+    has_trusted_launch: bool = False
 
     def on(self, clock: Clock) -> int | None:
         return {"queued": self.queued_ns, "call": self.call_ns, "sealed": self.sealed_ns}[clock]
@@ -63,16 +61,13 @@ class Reading:
             known = [ns for ns in figures if ns is not None]
             return rule(known) if len(known) == len(figures) else None
 
-        # A case that has no call time must not hide the launch of one that has.
-        flushed = [one.queued_ns if one.flushed_ns is None else one.flushed_ns for one in readings]
         return cls(
             rule([one.queued_ns for one in readings]),
             rule([one.bound_ns for one in readings]),
-            rule(flushed) if any(one.flushed_ns is not None for one in readings) else None,
+            of_all([one.flushed_ns for one in readings]),
             of_all([one.call_ns for one in readings]),
             of_all([one.sealed_ns for one in readings]),
-            all(one.has_every_launch for one in readings),
-            any(one.flushed_ns is None for one in readings),
+            all(one.has_trusted_launch for one in readings),
         )
 
 
@@ -172,5 +167,5 @@ def _reading(case: Measured, meaning: Meaning, trusts_call_clock: bool) -> Readi
         None if case.call_ns is None else max(queued, case.call_ns - FLUSH_HIDES_NS),
         case.call_ns if is_mean and trusts_call_clock else None,
         (sealed.time_ns if is_mean else sealed.median_ns) if sealed else None,
-        has_every_launch=trusts_call_clock and case.call_ns is not None,
+        has_trusted_launch=trusts_call_clock and case.call_ns is not None,
     )

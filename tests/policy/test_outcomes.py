@@ -59,14 +59,13 @@ def test_a_flush_hides_only_so_much_of_a_launch(lab, statistic, clocks):
 
 
 @pytest.mark.parametrize(("call_ns", "level"), [(145_000, "verified"), (600_000, "reported")])
-@pytest.mark.parametrize("other_ns", [30_000, None])
-def test_a_flush_hides_that_much_of_each_case_and_not_of_the_score(lab, call_ns, other_ns, level):
+def test_a_flush_hides_that_much_of_each_case_and_not_of_the_score(lab, call_ns, level):
     lab.admit([problem := replace(PROBLEM, files={"mean.py": b""}, score="geometric_mean")])
     protocol, suite = examples.PROTOCOL.digest, examples.SUITE.digest
     meaning = {"protocol": protocol, "figure": "geometric_mean", "clock": "call"}
     lab.add_vocabulary(meanings=[meaning])
     claim = lab.claim(20_000, workloadDigest=suite, protocolDigest=protocol)
-    cases = timed(20_000, call_ns=call_ns), timed(20_000, call_ns=other_ns)
+    cases = timed(20_000, call_ns=call_ns), timed(20_000, call_ns=30_000)
     lab.attestor().rerun_suite(claim, 20_000, *cases, problem=problem)
     assert lab.verified(claim)["level"] == level
 
@@ -123,20 +122,6 @@ def test_one_short_call_time_decides_nothing_against_the_flushed_median(
     proved = lab.verified(claim)
     assert (proved["level"], proved["refuted"]) == ("reported", refuted)
     assert refuted or "took at least 1.4 ms" in " ".join(proved["reasons"])
-
-
-@pytest.mark.parametrize("first_ns", [30_000, None])
-@pytest.mark.parametrize("clocks", [["queued"], ["queued", "call"]])
-def test_suites_that_lack_a_cases_call_time_do_not_outvote_its_launch(lab, first_ns, clocks):
-    lab.retrust(clocks=clocks)
-    protocol, attestor = examples.PROTOCOL.digest, lab.attestor()
-    lab.add_vocabulary(meanings=[{"protocol": protocol, "figure": "ranked_case", "clock": "call"}])
-    claim = lab.claim(500_000, workloadDigest=examples.SUITE.digest, protocolDigest=protocol)
-    for other_ns, call_ns in [(first_ns, 1_500_000), (30_000, None), (30_000, None)]:
-        cases = timed(20_000, call_ns=other_ns), timed(500_000, call_ns=call_ns)
-        attestor.rerun_suite(claim, 500_000, *cases)
-    assert lab.outcomes(claim) == ["not_comparable", "confirmed", "confirmed"]
-    assert lab.verified(claim)["level"] == "reported"
 
 
 def test_a_harness_is_trusted_with_the_queued_clock_or_not_at_all(lab):

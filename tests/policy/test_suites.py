@@ -108,6 +108,7 @@ def test_retracting_one_case_takes_the_suites_figure_with_it(lab):
         ([(SUITE, 5), (SMALL, timed(5))], "only if every case does"),
         ([(SUITE, 5), (SMALL, timed(5)), (LARGE, "timeout")], "only if every case does"),
         ([(SUITE, 5), (LARGE, timed(5)), (SMALL, timed(5))], "in order"),
+        ([(SUITE, 5), (SMALL, timed(5, call_ns=9)), (LARGE, timed(5))], "or for none"),
         ([(SUITE, timed(5)), (SMALL, timed(5)), (LARGE, timed(5))], "has no samples"),
         ([(SUITE, timed(5))], "not one of the problem's cases"),
         ([(LARGE, 5), (SMALL, timed(5)), (LARGE, timed(5))], "only the run of the problem's suite"),
