@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from statistics import median, median_high
 
 from ledger.policy.outcomes import band_of
@@ -17,10 +18,11 @@ Job = Sequence[Trial]
 def unless_too_short(trial: Trial, device: str, cases: Sequence[SignedRun]) -> Trial:
     """For a passed trial that a harness could have sealed, and did not."""
     for _, (case,), speedup in () if device.startswith("CPU-") else cases:
-        if min(case.time_ns, case.median_ns or case.time_ns) < 2 * case.slack_ns:
+        ours = _least(speedup.kernel_ns) if speedup else case.time_ns
+        if min(ours, case.time_ns, case.median_ns or case.time_ns) < 2 * case.slack_ns:
             slack = spell_duration(case.slack_ns)
             return _doubted(trial, f"is under twice the {slack} that its clock could hide")
-        if speedup and median_high(speedup.baseline_ns) < 2 * case.slack_ns:
+        if speedup and _least(speedup.baseline_ns) < 2 * case.slack_ns:
             trial = replace(trial, speedup=None)
     return trial
 
@@ -36,7 +38,8 @@ def held_to_sealed_times(jobs: Sequence[Job], evidence: Iterable[Trial]) -> Sequ
     def is_below(trial: Trial) -> bool:
         if trial.clock == "sealed" or trial.cache != "cold" or (ns := trial.time_ns) is None:
             return False
-        return ns + band_of(ns) < sealed.get(_work(trial), 0)
+        least = min(Fraction(ns), _least(trial.speedup.kernel_ns)) if trial.speedup else ns
+        return least + band_of(least) < sealed.get(_work(trial), 0)
 
     def held(trial: Trial, parts: Job) -> Trial:
         if trial.measured and not trial.unsound and any(map(is_below, parts)):
@@ -46,6 +49,11 @@ def held_to_sealed_times(jobs: Sequence[Job], evidence: Iterable[Trial]) -> Sequ
     if not sealed:
         return jobs
     return [[held(job[0], job), *(held(case, [case]) for case in job[1:])] for job in jobs]
+
+
+def _least(rounds: Sequence[int]) -> Fraction:
+    """A ratio is of the rounds' means, so a cheat in half of them must not pass by their median."""
+    return min(Fraction(sum(rounds), len(rounds)), Fraction(median_high(rounds)))
 
 
 def _work(trial: Trial) -> tuple[str, str]:

@@ -134,6 +134,30 @@ def test_a_short_unsealed_baseline_shows_nothing(lab, attestor, claimed):
     assert (lab.outcomes(claim), lab.level(run)) == (["not_comparable"], "verified")
 
 
+@pytest.mark.parametrize(
+    ("kernel_us", "baseline_us", "sealed_us", "claimed", "outcome"),
+    [
+        ([30, 60], [120, 120], None, 2.6, "not_comparable"),
+        ([50, 70], [120, 120], None, 2, "confirmed"),
+        ([70, 100], [200, 200], 100, 2.35, "not_comparable"),
+        ([84, 100], [200, 200], 100, 2.2, "confirmed"),
+        ([100, 100], [30, 60], None, 0.75, "not_comparable"),
+    ],
+)
+def test_a_speedup_is_no_sounder_than_the_means_of_its_rounds(
+    lab, attestor, kernel_us, baseline_us, sealed_us, claimed, outcome
+):
+    claim = speedups.claim(lab, claimed)
+    ours, theirs = ([1000 * us for us in side] * 3 for side in (kernel_us, baseline_us))
+    rounds = ratios.speedup(ours, theirs)
+    speedups.answer(attestor, attestor.lease(claim), [], timed(max(ours)), speedup=rounds)
+    if sealed_us:
+        lease = attestor.lease_work(speedups.KERNEL.digest, CASE)
+        attestor.report(lease, (CASE, timed(100_000, sealed=[1000 * sealed_us])), **ON_SEALED)
+    assert lab.outcomes(claim) == [outcome]
+    assert (lab.verified(claim)["level"] == "verified") == (outcome == "confirmed")
+
+
 def test_a_signed_median_of_zero_is_no_time_though_the_run_leaves_it_out(lab, attestor):
     claim = claim_meaning(lab, 1_000, statistic="median")
     runs = [(CASE, timed(0, 0, 300_000))]
