@@ -61,10 +61,13 @@ def test_two_harnesses_take_turns(harness, device_of):
         ({}, None),
         ({"throttling": ["hardware_thermal"]}, "it is throttled (hardware_thermal)"),
         ({"controlMeanNs": 1200}, "the control kernel was interrupted"),
-        ({"controlMedianNs": 1200}, "the control kernel's time changed during the job"),
+        (
+            {"controlMedianNs": 1200},
+            "the control kernel's time changed during the job, from 1000 to 1200 ns",
+        ),
         (
             {"controlMedianNs": 850, "controlMeanNs": 850},
-            "the control kernel's time changed during the job",
+            "the control kernel's time changed during the job, from 1000 to 850 ns",
         ),
     ],
 )
