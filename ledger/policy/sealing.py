@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from statistics import median, median_high
 
 from ledger.policy.outcomes import band_of
 from ledger.policy.signed_runs import SignedRun
 from ledger.policy.trial import Trial
 from ledger.records.quantities import spell_duration
+from ledger.records.samples import geometric_mean
 
 # The trials of one statement: its subject's, and then each case's if the subject is a suite.
 Job = Sequence[Trial]
@@ -38,7 +38,7 @@ def held_to_sealed_times(jobs: Sequence[Job], evidence: Iterable[Trial]) -> Sequ
     def is_below(trial: Trial) -> bool:
         if trial.clock == "sealed" or trial.cache != "cold" or (ns := trial.time_ns) is None:
             return False
-        least = min(Fraction(ns), _least(trial.speedup.kernel_ns)) if trial.speedup else ns
+        least = min(ns, _least(trial.speedup.kernel_ns)) if trial.speedup else ns
         return least + band_of(least) < sealed.get(_work(trial), 0)
 
     def held(trial: Trial, parts: Job) -> Trial:
@@ -51,9 +51,12 @@ def held_to_sealed_times(jobs: Sequence[Job], evidence: Iterable[Trial]) -> Sequ
     return [[held(job[0], job), *(held(case, [case]) for case in job[1:])] for job in jobs]
 
 
-def _least(rounds: Sequence[int]) -> Fraction:
-    """A ratio is of the rounds' means, so a cheat in half of them must not pass by their median."""
-    return min(Fraction(sum(rounds), len(rounds)), Fraction(median_high(rounds)))
+def _least(rounds: Sequence[int]) -> int:
+    """A ratio is of the rounds' means, so a cheat in half of them must not pass by their median.
+
+    Only cases' geometric means bound their suite's mean, since each may be short in other rounds.
+    """
+    return min(geometric_mean(rounds), median_high(rounds))
 
 
 def _work(trial: Trial) -> tuple[str, str]:

@@ -1,15 +1,18 @@
 """Sealed times, and what an unsealed one may still show once a harness can seal."""
 
+import dataclasses
+
 import pytest
 
 from ledger.core.errors import Forbidden, Invalid
 from ledger.protocol.requests import CorrectionRequest
-from ledger.records import ratios
+from ledger.records import ratios, submission
+from ledger.records.samples import score
 from ledger.service.auth.callers import Caller
 from ledger.service.embedded import EmbeddedBackend
 from tests.policy.test_evasions import renamed_copy
 from tests.policy.test_outcomes import CASE, check, claim_meaning, rerun
-from tests.support import examples, reports, speedups
+from tests.support import boards, examples, reports, speedups
 from tests.support.lab import HARNESS, HARNESS_DIGEST, PROBLEM, SEALED
 from tests.support.reports import timed
 from tests.support.scene import cited
@@ -138,7 +141,7 @@ def test_a_short_unsealed_baseline_shows_nothing(lab, attestor, claimed):
     ("kernel_us", "baseline_us", "sealed_us", "claimed", "outcome"),
     [
         ([30, 60], [120, 120], None, 2.6, "not_comparable"),
-        ([50, 70], [120, 120], None, 2, "confirmed"),
+        ([52, 70], [120, 120], None, 2, "confirmed"),
         ([70, 100], [200, 200], 100, 2.35, "not_comparable"),
         ([84, 100], [200, 200], 100, 2.2, "confirmed"),
         ([100, 100], [30, 60], None, 0.75, "not_comparable"),
@@ -154,6 +157,42 @@ def test_a_speedup_is_no_sounder_than_the_means_of_its_rounds(
     if sealed_us:
         lease = attestor.lease_work(speedups.KERNEL.digest, CASE)
         attestor.report(lease, (CASE, timed(100_000, sealed=[1000 * sealed_us])), **ON_SEALED)
+    assert lab.outcomes(claim) == [outcome]
+    assert (lab.verified(claim)["level"] == "verified") == (outcome == "confirmed")
+
+
+@pytest.mark.parametrize(
+    ("usual_us", "uneven_us", "sealed_us", "claimed", "outcome"),
+    [
+        (61, (1, 200), None, 5.3, "not_comparable"),
+        (70, (60, 80), None, 2.9, "confirmed"),
+        (200, (25, 600), 200, 1.24, "not_comparable"),
+        (100, (90, 110), 100, 2, "confirmed"),
+    ],
+)
+def test_a_suite_cannot_hide_each_case_in_other_rounds(
+    lab, attestor, usual_us, uneven_us, sealed_us, claimed, outcome
+):
+    lab.admit([task := boards.offer()])
+    lab.trust_to_seal()
+    kernel = examples.revision(operation={"specDigest": task.operation.digest})
+    suite, usual = task.suite.digest, 1000 * usual_us
+    records = submission.speedup_claim(kernel, suite, claimed, "reference", examples.H100)
+    lab.add(kernel, *records, blobs=[examples.CODE])
+    claim, (short, long) = records[0].digest, (1000 * us for us in uneven_us)
+    cases = [[usual] * 5 + [a, b, a, b, a] for a, b in ((short, long), (long, short))]
+    scores = [score(task.score, 0, each) for each in zip(*cases, strict=True)]
+    whole, *parts = (ratios.speedup(ours, [200_000] * 10) for ours in (scores, *cases))
+    runs = [(suite, usual), *((case.digest, timed(usual)) for case in task.cases)]
+    terms = {"baseline": "reference", "speedup": whole}
+    plain = reports.report(attestor, attestor.lease(claim), HARNESS.protocol.digest, runs, **terms)
+    (signed,) = plain.statements
+    each = [case | {"speedup": s} for case, s in zip(signed.fields["cases"], parts, strict=True)]
+    again = lab.sign(attestor.key, "rerun", signed.subject, **signed.fields | {"cases": each})
+    attestor.desk.deliver(dataclasses.replace(plain, statements=[again]))
+    for case in task.cases if sealed_us else ():
+        lease = attestor.lease_work(kernel.digest, case.digest, task)
+        attestor.report(lease, (case.digest, timed(usual, sealed=[1000 * sealed_us])), **ON_SEALED)
     assert lab.outcomes(claim) == [outcome]
     assert (lab.verified(claim)["level"] == "verified") == (outcome == "confirmed")
 
