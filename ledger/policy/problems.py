@@ -72,11 +72,19 @@ class Problems(Admitted[Problem]):
 
     def check_list(self, index: int) -> None:
         """Read all of one list, and refuse what a statement for one problem could not say."""
+        indexed: set[tuple[str, str]] = set()
+        solved: set[tuple[str, str]] = set()
         for key, page in self._pages_of(index).items():
             if any(page_key(digest) != key for digest in (*page.problems, *page.operations)):
                 raise Invalid(f"page {key} lists what belongs on another page")
             for digest in page.problems:
                 self.check_terms(digest, index)
+                terms = self.at(digest, index)
+                solved.add((terms.operation, digest))
+                solved |= {(binding.operation, digest) for binding in terms.stands_for}
+            indexed |= {(op, digest) for op, each in page.operations.items() for digest in each}
+        if indexed != solved:
+            raise Invalid("its pages' operations are not those that its problems solve or bind")
 
     def check_terms(self, digest: str, index: int) -> None:
         """Check an admission against every earlier one. Reading the chain skips those in lists."""

@@ -1,10 +1,13 @@
 """Disputes and sealed times reach each version of a problem that keeps their case or suite."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
-from ledger.records import manifest
+from ledger.core.canonical import canonical, digest_of
+from ledger.core.errors import Invalid
+from ledger.records import manifest, problem_list
 from tests.support import boards, examples
 from tests.support.lab import PROBLEM, SEALED
 from tests.support.reports import timed
@@ -75,3 +78,20 @@ def test_a_wrong_suite_disputes_a_version_with_the_same_suite(lab):
     _, revision, claim = claim_on_a_later_binding(lab)
     lab.attestor().rerun_suite(revision, "incorrect_numerical", 70_000, problem=FIRST)
     assert lab.verified(claim)["disputed"]
+
+
+@pytest.mark.parametrize("listed", [[], [PROBLEM.digest], [FIRST.digest, PROBLEM.digest]])
+def test_a_list_gives_exactly_the_operations_of_its_problems(lab, listed):
+    """Disputes find a problem's other versions by these."""
+
+    def misindexed(data):
+        page = json.loads(data)
+        return canonical(page | {"operations": {FIRST.operation.digest: listed}})
+
+    made, blobs = problem_list.build(
+        {FIRST.digest: FIRST.admission},
+        lambda data: misindexed(data) if b'"operations"' in data else data,
+    )
+    lab.add(blobs=blobs)
+    with pytest.raises(Invalid, match="not those that its problems solve"):
+        lab.root_says("problems", digest_of(made.pages), pages=made.pages)
