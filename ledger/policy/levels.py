@@ -1,9 +1,10 @@
 """Levels. `Assessor.assess` is the one function that gives them, online and offline."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
-from ledger.policy import corrections, outcomes, reasons, reruns, speedups
+from ledger.policy import corrections, outcomes, reasons, reruns, sealing, speedups
 from ledger.policy.assessment import Assessment
 from ledger.policy.facts import Facts
 from ledger.policy.lineage import Lineage, bears_on_its_revision, lifecycle_of
@@ -141,8 +142,10 @@ class Assessor:
         claim = Claim(run, self._hardware(run), source, speedup, lineage.revision)
         compare = partial(outcomes.compare, facts.authority, facts.vocabulary(), claim)
         for rerun in lineage.reruns_of(run):
-            key = "outcome", claim.key, rerun.key
-            found.reruns.append((rerun, facts.reuse(key, partial(compare, rerun.trial))))
+            hid = speedup is not None and self._baseline_hid_work(speedup, rerun, lineage)
+            trial = replace(rerun.trial, speedup=None) if hid else rerun.trial
+            key = "outcome", claim.key, rerun.key, hid
+            found.reruns.append((rerun, facts.reuse(key, partial(compare, trial))))
         found.overall = outcomes.overall([comparison for _, comparison in found.reruns])
         if found.overall and found.overall.outcome == "confirmed":
             found.overall = outcomes.barred_by_sealing(found.overall, lineage.weigh_sealed(compare))
@@ -153,6 +156,18 @@ class Assessor:
             found.refuted = found.overall.direction
         if found.produced and facts.rules.one_place_per_kernel:
             found.ranked_as = lineage.medians.get(run.digest)
+
+    def _baseline_hid_work(self, claimed: speedups.Claimed, rerun: Rerun, lineage: Lineage) -> bool:
+        """A kernel that cannot be sealed leaves its baseline unsealed too, and free to cheat."""
+        if rerun.trial.clock == "sealed" or not rerun.trial.speedup:
+            return False
+        signed = lineage.by_claim[rerun.result.claim] if rerun.trial.is_suite else [rerun]
+        job = [each.trial for each in signed if each.logged.index == rerun.logged.index]
+        past = self.history(self.facts.record(claimed.baseline, IMPLEMENTATION)).reruns
+        return any(
+            sealing.contradicts_baseline(job, (one.trial for one in past if one.kernel == kernel))
+            for kernel in {one.kernel for one in past}
+        )
 
     def _hardware(self, run: Manifest) -> Hardware:
         environment = self.facts.record(run.environment, ENVIRONMENT)

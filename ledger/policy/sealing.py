@@ -29,11 +29,7 @@ def unless_too_short(trial: Trial, device: str, cases: Sequence[SignedRun]) -> T
 
 def held_to_sealed_times(jobs: Sequence[Job], evidence: Iterable[Trial]) -> Sequence[Job]:
     """Doubt each unsealed time that the sealed times among one kernel's trials contradict."""
-    times: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for trial in evidence:
-        if trial.clock == "sealed" and not trial.unsound:
-            times[_work(trial)].append(trial.time_ns or 0)
-    sealed = {work: median(each) for work, each in times.items()}
+    sealed = _sealed_medians(evidence)
 
     def is_below(trial: Trial) -> bool:
         if trial.clock == "sealed" or trial.cache != "cold" or (ns := trial.time_ns) is None:
@@ -49,6 +45,21 @@ def held_to_sealed_times(jobs: Sequence[Job], evidence: Iterable[Trial]) -> Sequ
     if not sealed:
         return jobs
     return [[held(job[0], job), *(held(case, [case]) for case in job[1:])] for job in jobs]
+
+
+def contradicts_baseline(job: Job, evidence: Iterable[Trial]) -> bool:
+    """Whether an unsealed job timed its baseline far below the sealed times among its trials."""
+    sealed = _sealed_medians(evidence)
+    times = ((_least(one.speedup.baseline_ns), _work(one)) for one in job if one.speedup)
+    return any(ns + band_of(ns) < sealed.get(work, 0) for ns, work in times)
+
+
+def _sealed_medians(evidence: Iterable[Trial]) -> dict[tuple[str, str], float]:
+    times: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for trial in evidence:
+        if trial.clock == "sealed" and not trial.unsound:
+            times[_work(trial)].append(trial.time_ns or 0)
+    return {work: median(each) for work, each in times.items()}
 
 
 def _least(rounds: Sequence[int]) -> int:

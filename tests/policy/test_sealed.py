@@ -197,6 +197,40 @@ def test_a_suite_cannot_hide_each_case_in_other_rounds(
     assert (lab.verified(claim)["level"] == "verified") == (outcome == "confirmed")
 
 
+def test_a_suites_baseline_is_held_to_the_sealed_time_of_each_case(lab, attestor):
+    speedups.publish(lab)
+    suite, terms = examples.SUITE.digest, (1.4, speedups.SLOWER.digest, examples.H100)
+    lab.add(*(records := submission.speedup_claim(speedups.KERNEL, suite, *terms)))
+    lease = attestor.lease(claim := records[0].digest, case="all")
+    rounds = {"speedup": ratios.speedup([100_000] * 3, [105_000] * 3)}
+    runs = [(suite, 100_000), *((case.digest, timed(100_000)) for case in examples.CASES)]
+    against = rounds | {"baseline": lease["entry"]["baseline"]}
+    plain = reports.report(attestor, lease, HARNESS.protocol.digest, runs, **against)
+    (signed,) = plain.statements
+    fields = signed.fields | {"cases": [case | rounds for case in signed.fields["cases"]]}
+    again = lab.sign(attestor.key, "rerun", signed.subject, **fields)
+    attestor.desk.deliver(dataclasses.replace(plain, statements=[again]))
+    assert lab.outcomes(claim) == ["differs"]
+    lease = attestor.lease_work(speedups.SLOWER.digest, CASE)
+    attestor.report(lease, (CASE, timed(105_000, sealed=[140_000])), **ON_SEALED)
+    assert (lab.outcomes(claim), lab.verified(claim)["refuted"]) == (["not_comparable"], None)
+
+
+@pytest.mark.parametrize(("sealed_us", "holds"), [(115, True), (116, False)])
+def test_a_baseline_is_held_to_its_own_sealed_time(lab, attestor, sealed_us, holds):
+    claims = [speedups.claim(lab, ratio) for ratio in (1.4, 1.05)]
+    for claim in claims:
+        speedups.answer(attestor, attestor.lease(claim), [105_000] * 6)
+    lease = attestor.lease_work(speedups.SLOWER.digest, CASE)
+    samples = timed(105_000, sealed=[1000 * sealed_us])
+    (sealed,) = attestor.report(lease, (CASE, samples), **ON_SEALED)
+    assert lab.verified(speedups.KERNEL.digest)["refuted"] == ("slower" if holds else None)
+    assert lab.verified(claims[1])["level"] == ("verified" if holds else "reported")
+    assert lab.fsck() == []
+    lab.correct("retract", sealed)
+    assert [lab.outcomes(claim) for claim in claims] == [["differs"], ["confirmed"]]
+
+
 def test_a_signed_median_of_zero_is_no_time_though_the_run_leaves_it_out(lab, attestor):
     claim = claim_meaning(lab, 1_000, statistic="median")
     runs = [(CASE, timed(0, 0, 300_000))]

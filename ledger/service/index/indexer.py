@@ -56,6 +56,9 @@ def _changed_by(tx: Transaction, statements: Sequence[AnyLogged]) -> Iterator[st
     new = {logged.index for logged in statements}
     kernels = {subject_of(logged.entry.topic) for logged in statements}
     preloading.records(tx, linked := tx.index.linked_to(kernels))
+    # A speed-up is held to its baseline's sealed times, and a refuted one marks its revision.
+    for claim in filter(None, (tx.facts.record(digest, RUN) for digest in linked)):
+        yield from filter(tx.facts.record, (claim.digest, claim.revision))
     for revision in filter(None, (tx.facts.record(digest, IMPLEMENTATION) for digest in linked)):
         yield revision.digest
         past = tx.assessor.history(revision)
@@ -68,7 +71,7 @@ def _changed_by(tx: Transaction, statements: Sequence[AnyLogged]) -> Iterator[st
         if is_sealed := any(rerun.trial.clock == "sealed" for rerun in added):
             yield from (r.run.digest for r in past.reruns if r.trial.clock != "sealed")
         claims = {rerun.result.claim for rerun in (past.reruns if is_sealed else added)}
-        yield from (claim for claim in claims if claim and tx.facts.record(claim))
+        yield from (digest for digest in claims if digest and tx.facts.record(digest))
         yield from tx.cohorts.ranked_reruns(revision.digest)
 
 
@@ -186,6 +189,8 @@ def _link_targets(facts: Facts, record: Manifest) -> set[str]:
     protocol = facts.record(record.protocol, PROTOCOL) if record.kind == RUN else None
     if protocol and (baseline := baseline_of(protocol)) and baseline != REFERENCE:
         targets.add(baseline)
+        if revision := facts.record(baseline, IMPLEMENTATION):
+            targets.update(facts.kernel_digests(revision))
     return targets
 
 
