@@ -1,7 +1,7 @@
 """When an unsealed time confirms nothing. A cheat avoids sealing by synchronising once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import median, median_high
 
@@ -35,7 +35,7 @@ def held_to_sealed_times(jobs: Sequence[Job], evidence: Iterable[Trial]) -> Sequ
         if trial.clock == "sealed" or trial.cache != "cold" or (ns := trial.time_ns) is None:
             return False
         least = min(ns, _least(trial.speedup.kernel_ns)) if trial.speedup else ns
-        return least + band_of(least) < sealed.get(_work(trial), 0)
+        return _is_well_below(least, trial, sealed)
 
     def held(trial: Trial, parts: Job) -> Trial:
         if trial.measured and not trial.unsound and any(map(is_below, parts)):
@@ -50,8 +50,13 @@ def held_to_sealed_times(jobs: Sequence[Job], evidence: Iterable[Trial]) -> Sequ
 def contradicts_baseline(job: Job, evidence: Iterable[Trial]) -> bool:
     """Whether an unsealed job timed its baseline far below the sealed times among its trials."""
     sealed = _sealed_medians(evidence)
-    times = ((_least(one.speedup.baseline_ns), _work(one)) for one in job if one.speedup)
-    return any(ns + band_of(ns) < sealed.get(work, 0) for ns, work in times)
+    return any(
+        _is_well_below(_least(one.speedup.baseline_ns), one, sealed) for one in job if one.speedup
+    )
+
+
+def _is_well_below(ns: int, trial: Trial, sealed: Mapping[tuple[str, str], float]) -> bool:
+    return ns + band_of(ns) < sealed.get(_work(trial), 0)
 
 
 def _sealed_medians(evidence: Iterable[Trial]) -> dict[tuple[str, str], float]:
