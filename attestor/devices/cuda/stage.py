@@ -37,7 +37,9 @@ class CudaStage(Stage):
         super().__init__(heap_start)
         cache = torch.cuda.get_device_properties(0).L2_cache_size
         self._flush = torch.zeros(max(LEAST_FLUSH_BYTES, 4 * cache) // 8, dtype=torch.int64)
-        heap = min(max(4 * heap_start, LEAST_HEAP_BYTES), torch.cuda.mem_get_info()[0] // 4)
+        # A call needs the inputs three times: in the arena, as drawn, and to stage or to check.
+        spare = max(torch.cuda.mem_get_info()[0] - 3 * heap_start, 0)
+        heap = min(max(4 * heap_start, LEAST_HEAP_BYTES), spare // 3)
         self.arena, self.arena_fd = _shared_allocation(heap_start + heap)
         pinnable = cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE
         self._can_pin = check(cu.cuDeviceGetAttribute(pinnable, 0)) > 0

@@ -124,11 +124,7 @@ def draw(layout: Layout, stage: Stage, seed: str, call: int) -> Secrets:
     """Each call has its own secrets, and none of them tells anything of the next."""
     secret = random.Random(derive(seed, f"{call} rows"))
     inputs = layout.draw(f"{seed} {call}")
-    staged = layout.to_bytes(inputs)
-    withheld = stage.private_rows(Rows.choose(layout.secret_bytes, secret))
-    withheld.buffer.copy_(withheld.rows.of(staged))
-    withheld.rows.of(staged).random_()
-    spot_checks = []
+    spot_checks = []  # First, since aiming runs the reference on a copy of the inputs.
     for index, kind in enumerate(layout.results):
         rows = Rows.choose(kind.size, secret)
         if secret.getrandbits(1):  # The other calls reach both ends of the output.
@@ -136,6 +132,10 @@ def draw(layout: Layout, stage: Stage, seed: str, call: int) -> Secrets:
         if (byte := layout.guard.aim(inputs, index, kind, secret)) is not None:
             rows = covering(rows, byte, kind.size)
         spot_checks.append(stage.private_rows(rows))
+    staged = layout.to_bytes(inputs)
+    withheld = stage.private_rows(Rows.choose(layout.secret_bytes, secret))
+    withheld.buffer.copy_(withheld.rows.of(staged))
+    withheld.rows.of(staged).random_()
     return Secrets(inputs, staged, withheld, spot_checks)
 
 
