@@ -48,4 +48,7 @@ class Player(ABC):
 
     @abstractmethod
     def play(self, call: int) -> Reading:
-        """Run the plan once, with the signals of a worker's call."""
+        """Run the plan once, with the signals of a worker's call.
+
+        Until a plan is loaded it runs one empty kernel, and those readings are its overhead.
+        """

@@ -47,8 +47,11 @@ def cheats(harness):
     for name, work_ns, hidden_ns in [("honest", 10_000, 0), *HIDING]:
         task = short(name, work_ns=work_ns, hidden_ns=hidden_ns)
         row(f"{name}: {hidden_ns // 1000} of {work_ns // 1000}", harness.run(task))
-    for name in "learns_from_a_replay", "leaves_work_running", "forges_the_timer":
+    for name in "learns_from_a_replay", "leaves_work_running":
         row(f"{name}: 10", harness.run(short(name, work_ns=10_000)))
+    for hidden_ns in 500, 1000, 1500, 2000:
+        task = short("forges_the_timer", work_ns=10_000, hidden_ns=hidden_ns)
+        row(f"forges_the_timer: {hidden_ns / 1000} of 10", harness.run(task))
 
 
 def submission(harness):

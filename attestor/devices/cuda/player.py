@@ -18,7 +18,6 @@ from attestor.devices.plan import Launch, Module, Plan
 from attestor.devices.replay import Player, Reading, Work
 from attestor.failure import Unsealable
 
-CALIBRATIONS = 100
 QUERY_NS = 1_000_000  # How often to ask whether a replay has faulted, and so will never end.
 
 _BEGUN, _ENDED = 0, 16
@@ -36,16 +35,21 @@ class CudaPlayer(Player):
         self._ours = driver.StreamSignals(self._private.memory)
         self._events = [check(cu.cuEventCreate(0)) for _ in range(2)]
         launch = Launch(0, "empty", b"", _ONE, _ONE, (0, 0, 0), 0, -1, cooperative=False)
-        self._empty = Graph(Work([Module(_EMPTY_PTX, {})], [launch], []))
+        self._graph = self._empty = Graph(Work([Module(_EMPTY_PTX, {})], [launch], []))
+        self._has_run = False
+        self._empty_readings: list[Reading] = []
 
     def map(self, page: signals.Page, arena_fd: int, size: int) -> None:
         self._page, self._theirs = page, driver.StreamSignals(page.memory)
         if driver.map_arena(arena_fd, size) != driver.ARENA_ADDRESS:
             raise Unsealable("the replayer could not map the shared memory where the worker did")
-        readings = [self.rehearse(self._empty) for _ in range(CALIBRATIONS)]
-        self._overhead = Reading(*map(median_high, zip(*readings, strict=True)))
 
     def load(self, plan: Plan) -> None:
+        empty = self._empty_readings
+        # The timer's readings have two modes, between which a median would jump.
+        elapsed = sorted(reading.elapsed for reading in empty)[len(empty) // 4]
+        longer = median_high(reading.watched - reading.elapsed for reading in empty)
+        self._overhead = Reading(elapsed, elapsed + longer)
         self._graph, self._has_run = Graph(Work(plan.modules, plan.nodes, plan.edges)), False
 
     def play(self, call: int) -> Reading:
@@ -61,16 +65,11 @@ class CudaPlayer(Player):
             raise Unsealable("its graph could not be queued before the gate opened")
         self._has_run = True
         self._page.words[signals.ARMED] = self._page.words[signals.QUEUED] = call
-        elapsed, watched = self._watch()
+        elapsed, watched = reading = self._watch()
+        if self._graph is self._empty:
+            self._empty_readings.append(reading)
+            return reading
         return Reading(elapsed - self._overhead.elapsed, watched - self._overhead.watched)
-
-    def rehearse(self, graph: Graph) -> Reading:
-        """Run a graph with no judge, and take nothing off its reading."""
-        self._private.words[signals.GATE] = 0
-        self._ours.wait(signals.GATE, 1)
-        self._queue(graph)
-        self._private.words[signals.GATE] = 1
-        return self._watch()
 
     def _queue(self, graph: Graph) -> None:
         self._require_one_end()  # The driver's own sign that the last graph ended is in reach too.
@@ -84,7 +83,7 @@ class CudaPlayer(Player):
     def _watch(self) -> Reading:
         words, clock = self._private.words, time.perf_counter_ns
         while not words[_BEGUN]:
-            pass
+            clock()  # Or its code would be cold, and the first reading late.
         began = running = now = queried = clock()
         while not words[_ENDED]:
             running, now = now, clock()

@@ -73,6 +73,8 @@ class Sealing:
         self.noise.require_steady(stage, "after")
         self.replayer.ask(messages.Map(stage.size, stage.heap_start), stage.page_fd, stage.arena_fd)
         self.timer.turn_to(self.replayer)
+        # Before any plan's code has run. The host's watch reads otherwise outside a whole call.
+        self.timer.repeat(measurements[-1].layout, limits.call_s, measuring.LEAST_EMPTY_CALLS)
         return list(map(partial(self._time, host_is_safe=host_is_safe), measurements, captures))
 
     def _capture(self, layout: Layout) -> _Capture:

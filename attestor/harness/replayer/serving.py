@@ -4,6 +4,7 @@ import os
 import pkgutil
 import socket
 import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 
 from attestor.devices import plan
@@ -15,6 +16,9 @@ from attestor.harness.worker.messages import Command, Failed, Reply
 
 
 class _Replayer:
+    def __init__(self) -> None:
+        self._outputs: Sequence[int] = ()
+
     def obey(self, command: Command, fds: list[int]) -> Reply:
         match command:
             case messages.Start(str(player_class)):
@@ -24,11 +28,12 @@ class _Replayer:
                 self._page, self._size = Page(fds[0]), size
                 self._player.map(self._page, fds[1], size)
             case messages.Replay(output_sizes):
-                self._plan = plan.read(messages.written_to(fds[0]), self._size, output_sizes)
+                read = plan.read(messages.written_to(fds[0]), self._size, output_sizes)
                 os.close(fds[0])
-                self._player.load(self._plan)
+                self._player.load(read)
+                self._outputs = read.outputs
             case messages.Call(number):
-                for index, offset in enumerate(self._plan.outputs):
+                for index, offset in enumerate(self._outputs):
                     self._page.offsets[index] = offset
                 return Reply(reading=self._player.play(number))
         return Reply()

@@ -14,6 +14,7 @@ from attestor.devices.cuda import player
 from attestor.devices.cuda.graph import Graph
 from attestor.devices.plan import Launch, Module
 from attestor.devices.replay import Work
+from attestor.devices.signals import GATE
 
 PTX = b'''.version 7.0\\n.target sm_75\\n.address_size 64
 .visible .entry ends(.param .u64 word) {
@@ -28,7 +29,11 @@ for word in 1000, player._ENDED:
     launch = Launch(0, "ends", address, one, one, (0, 0, 0), 0, -1, False)
     graph = Graph(Work([Module(PTX, {})], [launch], []))
     for _ in range(10):
-        replayer.rehearse(graph)
+        replayer._private.words[GATE] = 0
+        replayer._ours.wait(GATE, 1)
+        replayer._queue(graph)
+        replayer._private.words[GATE] = 1
+        replayer._watch()
     print("replayed")
 """
 

@@ -56,6 +56,12 @@ def test_a_kernel_that_cannot_be_sealed_keeps_its_queued_time(harness, name, rea
 
 
 @on_gpu
+def test_a_timer_that_is_forged_by_two_microseconds_gets_no_sealed_time(harness):
+    verdict = harness("cuda").run(short("forges_the_timer", hidden_ns=2000))
+    assert verdict.unsealed.startswith("its replays were seen to run"), account(verdict)
+
+
+@on_gpu
 def test_slow_calls_do_not_make_for_fewer_replays(harness):
     samples = harness("cuda").run(short("slow_unless_captured")).samples
     assert len(samples.time_ns) < 20 < 50 < len(samples.sealed.time_ns)
