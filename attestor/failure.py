@@ -22,6 +22,13 @@ class Unjudgeable(Failure):
         super().__init__("incomplete_evidence", f"this case cannot be judged: {reason}")
 
 
+class Noisy(Failure):
+    """The machine disturbed the timing, and another try may go better."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("incomplete_evidence", reason)
+
+
 class Unsealable(Failure):
     """The kernel gets no sealed time, and keeps the verdict that it has."""
 

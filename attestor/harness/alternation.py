@@ -10,7 +10,9 @@ from dataclasses import replace
 from attestor.harness.task import Kernel, Task
 from attestor.harness.verdict import Rounds, Verdict
 
-ROUNDS = 6  # Even, so that each kernel goes first as often as the other.
+# Both are even, so that each kernel goes first as often as the other.
+ROUNDS = 6
+SEALED_ROUNDS = 4  # Sealed times are steadier, so fewer give as narrow an interval.
 
 
 def alternate(
@@ -24,8 +26,10 @@ def alternate(
     theirs: list[Verdict] = []
     turns = [("kernel", task.kernel, ours), ("baseline", baseline, theirs)]
     for number in range(ROUNDS):
+        if number == SEALED_ROUNDS and all(verdict.is_sealed for verdict in ours + theirs):
+            break
         for name, kernel, verdicts in turns[:: -1 if number % 2 else 1]:
-            progress(f"round {number + 1} of {ROUNDS}: the {name}")
+            progress(f"round {number + 1} of at most {ROUNDS}: the {name}")
             verdicts.append(latest := run(replace(task, kernel=kernel, baseline=None)))
             if latest.status == "passed":
                 continue

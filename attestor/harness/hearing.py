@@ -64,7 +64,7 @@ def validated(report: Report, assignment: Assignment) -> Report:
     if fault := next(_faults(report, assignment), None):
         raise CouldNotCheck(f"the judge's report is malformed: {fault}")
     cases = [replace(case, detail=printable(case.detail)) for case in report.cases]
-    return Report(cases, report.conditions, report.sm_clock_mhz, printable(report.unsealed))
+    return msgspec.structs.replace(report, cases=cases, unsealed=printable(report.unsealed))
 
 
 def _lines(judge: Sandbox, runners: Sequence[Sandbox], deadline: float) -> Iterator[bytes]:

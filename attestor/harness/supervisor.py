@@ -89,11 +89,19 @@ class Harness:
             lock = cache(lambda: locks.enter_context(_locked(self._device, progress)))
             turn = partial(self._turn, lock, progress, builds)
             if task.baseline:
-                return alternation.alternate(turn, task, task.baseline, progress)
-            return turn(task)
+                verdict = alternation.alternate(turn, task, task.baseline, progress)
+            else:
+                verdict = turn(task)
+        return replace(verdict, libraries=libraries.imported_by(task.kernel))
 
     def _turn(
-        self, lock: Callable[[], None], progress: Progress, builds: Builds, task: Task
+        self,
+        lock: Callable[[], None],
+        progress: Progress,
+        builds: Builds,
+        task: Task,
+        *,
+        is_retake: bool = False,
     ) -> Verdict:
         """`lock` takes the device, which is then kept for all of a task's turns."""
         seed = secrets.token_hex(32)
@@ -109,6 +117,9 @@ class Harness:
             failed = CaseVerdict("incomplete_evidence", f"the harness failed: {error}")
             report, log = Report([failed], {}), b""
         self._warm_up()
+        if report.noisy and not is_retake:
+            progress(f"starting again, since {report.unsealed or report.cases[-1].detail}")
+            return self._turn(lock, progress, builds, task, is_retake=True)
         whole = _of_suite(report.cases) if task.case == "all" else report.cases[0]
         verdict = Verdict(
             **vars(whole),
@@ -120,7 +131,6 @@ class Harness:
             cases=report.cases if task.case == "all" else (),
             cache=task.cache,
             sm_clock_mhz=report.sm_clock_mhz,
-            libraries=libraries.imported_by(task.kernel),
         )
         if verdict.status == "passed" and verdict.is_sealed and not obstacle:
             return verdict

@@ -58,6 +58,7 @@ class Report(Struct, tag=True):
     conditions: Conditions
     sm_clock_mhz: int | None = None
     unsealed: str = ""  # Why a job that had a replayer has no sealed times.
+    noisy: bool = False  # Whether noise, and nothing else, cost it a time.
 
 
 Message = Progress | CountProcesses | ReadSensors | End | Report

@@ -5,7 +5,7 @@ from statistics import fmean, median
 from typing import Literal
 
 from attestor.devices.stage import Stage
-from attestor.failure import Failure
+from attestor.failure import Failure, Noisy
 from attestor.harness.judge.link import Link
 from attestor.harness.verdict import Conditions, Reading
 
@@ -58,7 +58,7 @@ class NoiseCheck:
                 return
             # The driver wipes a dead process's memory in the background, which slows the control.
             if time.monotonic() > deadline:
-                raise Failure("incomplete_evidence", f"the GPU is noisy: {reason}")
+                raise Noisy(f"the GPU is noisy: {reason}")
 
     def _read(self, stage: Stage) -> Reading:
         times = stage.time_control()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 
 from attestor.devices.stage import Stage, round_up
-from attestor.failure import Failure, Unjudgeable
+from attestor.failure import Failure, Noisy, Unjudgeable
 from attestor.harness.judge import measuring, memory, samples
 from attestor.harness.judge.assignment import Assignment, Report
 from attestor.harness.judge.channel import Channel, printable
@@ -48,7 +48,7 @@ class _Job:
         self._noise = NoiseCheck(link, self._conditions, exclusive=self._device.exclusive)
         self._verdicts: dict[int, CaseVerdict] = {}
         self._examiner: Examiner | None = None
-        self._loaded = False
+        self._loaded = self._noisy = False
 
     def run(self) -> None:
         self._link.progress("preparing the problem")
@@ -83,6 +83,7 @@ class _Job:
 
     def fail(self, error: Exception) -> None:
         """End at the first case that has no verdict. Only a loaded submission can be at fault."""
+        self._note_noise(error)
         number = next(n for n in self._assignment.cases if n not in self._verdicts)
         status = (
             error.status if isinstance(error, Failure) and self._loaded else "incomplete_evidence"
@@ -106,11 +107,17 @@ class _Job:
                 self._noise.require_alone(ours=1)
                 self._noise.require_steady(self._stage, "after")
             except Failure as noise:
+                self._note_noise(noise)
                 void = CaseVerdict(noise.status, noise.detail)
                 verdicts = [v if v.status in WRONG else void for v in verdicts]
         timed = any(verdict.samples for verdict in verdicts)
         mhz = self._noise.sm_clock_mhz if timed else None
-        return Report(verdicts, self._conditions, mhz, self._unsealed)
+        return Report(verdicts, self._conditions, mhz, self._unsealed, self._noisy)
+
+    def _note_noise(self, error: Exception) -> None:
+        """A job that has missed or failed must not get another try, whatever else befell it."""
+        blameless = all(verdict.status == "passed" for verdict in self._verdicts.values())
+        self._noisy |= blameless and isinstance(error, Noisy)
 
     def _study(self, loaded: dict[int, case.Cases]) -> dict[int, Measurement]:
         """A case that cannot be judged gets its verdict now, and the others go on."""
@@ -180,6 +187,7 @@ class _Job:
         try:
             found = sealing.seal(list(measurements.values()))
         except Exception as error:  # noqa: BLE001 (no fault of sealing may change a verdict)
+            self._note_noise(error)
             self._unsealed = printable(_described(error)) or "its worker gave no reason"
             return
         for number, sealed in zip(measurements, found, strict=True):

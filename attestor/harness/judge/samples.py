@@ -7,7 +7,7 @@ from statistics import fmean, median, pvariance
 from typing import NamedTuple
 
 from attestor.devices.replay import Reading
-from attestor.failure import Failure, Unsealable
+from attestor.failure import Failure, Noisy, Unsealable
 from attestor.harness.verdict import Samples
 
 # How far the time may fall short of the bound less an empty worker's, whichever is more.
@@ -24,8 +24,7 @@ MAX_OVERHEAD_NS = 100_000  # Gate to done with nothing between takes longer only
 # How far the host's watch on a replay may exceed the GPU's timer on average, whichever is more.
 WATCH_MARGIN_NS = 1000
 WATCH_MARGIN_SHARE = 0.001
-# The watch reads an honest replay short: by 1.1 µs on one H100's host, and about 2 on another's.
-WATCH_LAG_NS = 2000
+WATCH_LAG_NS = 2000  # How much shorter the watch may read an honest replay than an empty one.
 ASLEEP_NS = 10_000  # A watch that is short by more was stalled.
 # How far the judge's bound on a replay, less an empty worker's, may exceed its time, at the least.
 OUTSIDE_MARGIN_NS = 20_000
@@ -103,12 +102,12 @@ def sealed(
     if (unseen := fmean(max(0, ns) for ns in longer)) > margin:
         raise Unsealable(f"its replays were seen to run {unseen:.0f} ns longer than the GPU timed")
     if median(longer) < -ASLEEP_NS - margin:
-        raise Unsealable("the host is noisy: it missed the start or the end of most replays")
+        raise Noisy("the host is noisy: it missed the start or the end of most replays")
     outside = summarise(empty, calls, exclusive=True)
     outside_margin = max(OUTSIDE_MARGIN_NS, MARGIN_SHARE * fmean(times))
     excess = fmean(outside.bound_ns) - outside.empty_bound_ns - fmean(times)
     if excess > outside_margin:
-        raise Unsealable(f"the judge's bound on its replays was {excess:.0f} ns above their time")
+        raise Noisy(f"the judge's bound on its replays was {excess:.0f} ns above their time")
     if not _is_above_zero(times, [0]):
         raise Unsealable("its replays were too short to measure")
     if host_is_safe:
@@ -151,5 +150,5 @@ def _steady(empty: Sequence[Timing]) -> list[Timing]:
     kept = [call for call in empty if all(map(operator.le, call, ceilings))]
     stalled = len(kept) < LEAST_STEADY_SHARE * len(empty)
     if stalled or median(call.kernel for call in kept) > MAX_OVERHEAD_NS:
-        raise Failure("incomplete_evidence", "the host is noisy: an empty worker kept stalling")
+        raise Noisy("the host is noisy: an empty worker kept stalling")
     return kept

@@ -114,9 +114,9 @@ def sealed(ns):
 
 
 def test_a_speed_up_is_of_sealed_times_only_if_every_turn_has_one():
-    found, _ = alternate([sealed(10)] * 6, [sealed(20)] * 6)
-    assert (found.is_sealed, found.rounds) == (True, [((10,) * 6, (20,) * 6)])
+    found, order = alternate([sealed(10)] * 6, [sealed(20)] * 6)
+    assert (found.is_sealed, found.rounds, order) == (True, [((10,) * 4, (20,) * 4)], "otto" * 2)
     unsealed = sealed(20).without_sealed_times("it synchronises")
-    found, _ = alternate([sealed(10)] * 6, [*[sealed(20)] * 5, unsealed])
+    found, _ = alternate([sealed(10)] * 6, [*[sealed(20)] * 3, unsealed, *[sealed(20)] * 2])
     assert (found.is_sealed, found.rounds) == (False, [((15,) * 6, (25,) * 6)])
     assert found.unsealed == "the baseline was not sealed: it synchronises"

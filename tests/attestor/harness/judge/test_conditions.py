@@ -1,5 +1,6 @@
 """A GPU that is not ours alone gives no verdict on the kernel."""
 
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,9 @@ import pytest
 
 from attestor.harness.judge.conditions import disturbance, steady_clock
 from attestor.harness.supervisor import Harness
+from attestor.harness.task import Task
+from attestor.problems import library
+from ledger.records.kernel import Kernel
 from tests.attestor.support import account, scan
 
 NEIGHBOUR = """
@@ -80,3 +84,33 @@ def test_what_counts_as_noise(change, reason):
 )
 def test_a_clock_is_stated_only_if_it_was_steady(readings, mhz):
     assert steady_clock(readings) == mhz
+
+
+# A problem's code runs in the judge, so it can stand in for a machine that is noisy at the end.
+NOISY_REFERENCE = """
+from attestor.failure import Noisy
+from attestor.harness.judge.conditions import NoiseCheck
+
+def require_steady(self, stage, moment):
+    if moment == "after":
+        raise Noisy("the GPU is noisy")
+
+NoiseCheck.require_steady = require_steady
+
+def run(x):
+    return x.cumsum(0)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("body", "tries"), [("x.cumsum(0)", 2), ("1 / 0", 1)])
+def test_noise_gives_one_more_try_only_to_a_job_that_was_blameless(harness, body, tries):
+    vector = {"shape": ["50000"], "dtype": "float32"}
+    definition = {"name": "scan", "axes": {}, "inputs": {"x": vector}, "outputs": {"y": vector}}
+    definition["reference"] = NOISY_REFERENCE
+    files = {"definition.json": json.dumps(definition).encode(), "workloads.jsonl": b'{"axes": {}}'}
+    kernel = Kernel({"main.py": f"def run(x): return {body}".encode()}, "main.py::run")
+    lines = []
+    verdict = harness("cpu").run(Task(library.from_files(files), 0, kernel), lines.append)
+    assert (verdict.status, verdict.detail) == ("incomplete_evidence", "the GPU is noisy")
+    assert lines.count("loading the kernel") == tries

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from attestor.devices.discovery import KINDS
 from attestor.devices.replay import Reading
-from attestor.failure import Failure, Unsealable
+from attestor.failure import Failure, Noisy, Unsealable
 from attestor.harness.judge.samples import (
     MARGIN_NS,
     MARGIN_SHARE,
@@ -154,5 +154,6 @@ def test_the_slack_allows_for_drift_and_for_a_host_that_device_code_can_reach():
     ids=["a forged timer", "now and then", "no watch", "work after", "work before", "no time"],
 )
 def test_no_time_is_sealed_unless_the_clocks_agree(timing, reading, count, reason):
-    with pytest.raises(Unsealable, match=reason):
+    is_noise = reason in ("missed the start or the end", "the judge's bound")
+    with pytest.raises(Noisy if is_noise else Unsealable, match=reason):
         replayed(*[(timing, reading)] * count)
