@@ -146,7 +146,7 @@ def is_overruled(facts: Facts, digest: str) -> bool:
     if not (lifts and facts.rules.lift_needs_a_correction):
         return bool(lifts)
     by_owners = facts.log.by_topic(topic("correction", digest))
-    return any(logged.index < max(lifts) for logged in by_owners)
+    return any(logged.index < max(lifts) and not _is_void(facts, logged) for logged in by_owners)
 
 
 def lifecycle(facts: Facts, digest: str) -> Lifecycle:
@@ -162,7 +162,10 @@ def _is_hidden_before(facts: Facts, logged: AnyLogged) -> bool:
         *facts.log.by_topic(topic("correction", subject)),
         *facts.authority.corrections.get(subject, ()),
     ]
-    earlier = (other for other in said if other.index < logged.index)
+    earlier = [other for other in said if other.index < logged.index]
+    if facts.authority.rules(logged.index).void_hides_block_nothing:
+        # An erased one may have been void, and a takedown must not make later entries invalid.
+        earlier = [other for other in earlier if other.body and not _is_void(facts, other)]
     return any(action_of(other) in ("hide", "takedown") for other in earlier)
 
 
@@ -180,10 +183,14 @@ def _counts(facts: Facts, logged: AnyLogged) -> bool:
         check(facts, logged)
     except Invalid:
         return False
-    grant = facts.authority.grants.get(logged.statement.signer)
     owners = facts.authority.owners.get(logged.statement.subject)
     changed_hands = owners and owners[-1][0] > logged.index
-    return not (changed_hands or (grant and grant.voids(logged.index)))
+    return not (changed_hands or _is_void(facts, logged))
+
+
+def _is_void(facts: Facts, logged: AnyLogged) -> bool:
+    grant = facts.authority.grants.get(logged.statement.signer) if logged.body else None
+    return grant is not None and grant.voids(logged.index)
 
 
 def _target(facts: Facts, digest: str, action: Action) -> AnyLogged:

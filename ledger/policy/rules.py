@@ -32,6 +32,8 @@ class Rules:
     unranks_void_reruns: bool = False
     # A `lift` silences a record's owner only if it overruled something that the owner had said.
     lift_needs_a_correction: bool = False
+    # A `hide` that is void does not stand in the way of another.
+    void_hides_block_nothing: bool = False
     # A claim whose figure is its median is not weighed as a mean, nor the reverse.
     checks_the_claimed_statistic: bool = False
     # A run may claim a speed-up over a baseline, and a job may measure one.
@@ -54,6 +56,7 @@ _VERSIONS = {
         disputes_outlast_takedowns=True,
         unranks_void_reruns=True,
         lift_needs_a_correction=True,
+        void_hides_block_nothing=True,
         checks_the_claimed_statistic=True,
         speedups=True,
         reads_signed_figures=True,

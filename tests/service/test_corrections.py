@@ -9,6 +9,7 @@ from ledger.policy.corrections import WITHDRAWN
 from ledger.protocol.requests import CorrectionRequest
 from ledger.records.batch import Batch
 from ledger.records.kernel import Kernel
+from ledger.service.admin import rotation
 from ledger.service.auth.callers import Caller
 from ledger.service.embedded import EmbeddedBackend
 from ledger.service.write import root_chain
@@ -49,6 +50,42 @@ def test_a_compromised_registrars_retractions_are_void(lab):
     subject, key = root_chain.key_subject(registrar.public), str(registrar.public)
     lab.root_says("revocation", subject, key=key, reason="Stolen.", voidFrom=position)
     assert lab.ledger.show(claim)["rank"] == 1
+
+
+@pytest.mark.parametrize("lab", [1, 2], indirect=True)
+def test_a_void_hide_does_not_stop_an_author_from_withdrawing(lab):
+    key, claim = PrivateKey(), lab.claim()
+    note = lab.sign(key, "note", claim, type="reproduced", body="A mistake.")
+    lab.add(statements=[note], by="author")
+    stolen = correction(
+        lab, lab.instance.key("registrar"), note.digest, "hide", onBehalfOf="author"
+    )
+    lab.add(statements=[stolen])
+    own = lab.sign(key, "correction", note.digest, action="hide", reason=WITHDRAWN)
+    with pytest.raises(Invalid, match="already hidden"):
+        lab.add(statements=[own])
+    rotation.rotate(lab.instance, "registrar", compromised=True)
+    if lab.ledger.proof(claim)["policy"] == 1:
+        with pytest.raises(Invalid, match="already hidden"):
+            lab.add(statements=[own])
+        lab.upgrade()
+    assert [each["hidden"] for each in lab.ledger.show(claim)["notes"]] == [False]
+    lab.add(statements=[own])
+    assert [each["hidden"] for each in lab.ledger.show(claim)["notes"]] == [True]
+    # Nothing then says who signed the void one, and the log must still pass its audit.
+    lab.backend.correct(CorrectionRequest("takedown", stolen.digest, "Abuse."))
+
+
+def test_lifting_a_thiefs_retraction_does_not_silence_the_owner_once_it_is_void(lab):
+    claim, registrar = lab.claim(by="author"), lab.instance.key("registrar")
+    lab.add(statements=[correction(lab, registrar, claim, onBehalfOf="author")])
+    lab.backend.correct(CorrectionRequest("lift", claim, "The author did not say so."))
+    rotation.rotate(lab.instance, "registrar", compromised=True)
+    author = EmbeddedBackend(lab.instance, Caller("author"))
+    author.correct(CorrectionRequest("retract", claim, "It was wrong."))
+    assert lab.verified(claim)["lifecycle"] == "retracted"
+    lab.backend.correct(CorrectionRequest("lift", claim, "It was sound."))
+    assert lab.verified(claim)["lifecycle"] == "active"
 
 
 def test_a_registrar_cannot_retract_an_attestors_run(lab):
