@@ -84,7 +84,8 @@ def stage(role: rotation.KeyRole) -> None:
     "void_from",
     type=click.IntRange(0),
     metavar="INDEX",
-    help="For a compromised registrar, the first entry to void. [default: all]",
+    help="For a compromised registrar, the first entry to void, under earlier keys too. "
+    "[default: all of the current key's]",
 )
 def rotate(
     role: rotation.KeyRole, to: str | None, compromised: bool, void_from: int | None

@@ -99,8 +99,18 @@ def _replace_registrar(
         root_chain.revoke(
             instance, tx, old, "replaced by a new key", since if compromised else None
         )
+    if compromised and void_from is not None:
+        _void_former_registrars(instance, tx, void_from)
     root_chain.append(instance, tx, root_chain.key_subject(key), RegistrarGrant(str(key)))
     tx.accounts.sign_everyone_out()
+
+
+def _void_former_registrars(instance: Instance, tx: Transaction, void_from: int) -> None:
+    """A theft may come to light only after the stolen key was replaced."""
+    for grant in list(tx.facts.authority.grants.values()):
+        could_sign = grant.role == "registrar" and (grant.ended_at or 0) > void_from
+        if could_sign and not grant.voids(void_from):
+            root_chain.revoke(instance, tx, grant.key, "compromised", void_from)
 
 
 def _destroy(instance: Instance, role: KeyRole, old: list[PublicKey], new: PublicKey) -> None:

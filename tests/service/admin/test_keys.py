@@ -170,6 +170,26 @@ def test_a_stolen_registrars_retractions_are_void(lab, claim, operator):
     assert lab.ledger.show(claim)["lifecycle"] == "active"
 
 
+@pytest.mark.parametrize("is_known_stolen", [False, True])
+def test_a_theft_reaches_back_to_a_registrar_that_was_replaced(lab, operator, is_known_stolen):
+    honest, forged = lab.claim(), lab.claim()
+    lab.ledger.retract(honest, reason="by its author")
+    since = lab.size()
+    lab.ledger.retract(forged, reason="by a thief")
+    first = ("--compromised", "--from", lab.size()) if is_known_stolen else ()
+    rotate = "keys", "rotate", "registrar"
+    for flags, lifecycle in (
+        (first, "retracted"),
+        (["--compromised"], "retracted"),
+        (["--compromised", "--from", since], "active"),
+    ):
+        assert operator(*rotate, *flags).code == 0
+        assert [lab.verified(ref)["lifecycle"] for ref in (honest, forged)] == [
+            "retracted",
+            lifecycle,
+        ]
+
+
 def test_a_server_follows_a_registrar_that_another_rotated(lab, claim, operator, tmp_path):
     assert operator("keys", "stage", "registrar").code == 0
     shutil.copytree(lab.path / "keys", tmp_path / "keys")
