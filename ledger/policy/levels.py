@@ -164,10 +164,9 @@ class Assessor:
         signed = lineage.by_claim[rerun.result.claim] if rerun.trial.is_suite else [rerun]
         job = [each.trial for each in signed if each.logged.index == rerun.logged.index]
         past = self.history(self.facts.record(claimed.baseline, IMPLEMENTATION)).reruns
-        return any(
-            sealing.contradicts_baseline(job, (one.trial for one in past if one.kernel == kernel))
-            for kernel in {one.kernel for one in past}
-        )
+        own = ([one.trial for one in past if one.kernel == k] for k in {r.kernel for r in past})
+        beside = lineage.sealed_speedups.get((rerun.result.problem, rerun.result.baseline), ())
+        return sealing.contradicts_baseline(job, own, beside)
 
     def _hardware(self, run: Manifest) -> Hardware:
         environment = self.facts.record(run.environment, ENVIRONMENT)

@@ -39,6 +39,16 @@ class Lineage:
         sealed = (rerun for rerun in self.history.reruns if rerun.trial.clock == "sealed")
         return [rerun for rerun in sealed if self.medians.get(rerun.run.digest) is rerun]
 
+    @cached_property
+    def sealed_speedups(self) -> dict[tuple[str, str | None], list[Trial]]:
+        """By problem and baseline. Each version of a problem has a reference of its own."""
+        found: dict[tuple[str, str | None], list[Trial]] = {}
+        for rerun in self.history.reruns:
+            if rerun.trial.speedup and rerun.trial.clock == "sealed":
+                key = rerun.result.problem, rerun.result.baseline
+                found.setdefault(key, []).append(rerun.trial)
+        return found
+
     def weigh_sealed(self, compare: Callable[[Trial], Comparison]) -> list[list[Comparison]]:
         """What the sealed medians say of a claim: its kernel's, and then its plain form's."""
         by_kernel: dict[str, list[Comparison]] = {}

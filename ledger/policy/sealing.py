@@ -1,8 +1,9 @@
 """When an unsealed time confirms nothing. A cheat avoids sealing by synchronising once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from statistics import median, median_high
 
 from ledger.policy.outcomes import band_of
@@ -47,23 +48,36 @@ def held_to_sealed_times(jobs: Sequence[Job], evidence: Iterable[Trial]) -> Sequ
     return [[held(job[0], job), *(held(case, [case]) for case in job[1:])] for job in jobs]
 
 
-def contradicts_baseline(job: Job, evidence: Iterable[Trial]) -> bool:
-    """Whether an unsealed job timed its baseline far below the sealed times among its trials."""
-    sealed = _sealed_medians(evidence)
+def contradicts_baseline(job: Job, own: Iterable[Iterable[Trial]], beside: Iterable[Trial]) -> bool:
+    """Whether an unsealed job timed its baseline far below a sealed time.
+
+    Each of `own` has the trials of one form of the baseline. `beside` has those that it was the
+    baseline of, which are all that a problem's reference has.
+    """
+    medians = [*map(_sealed_medians, own), _sealed_medians(beside, _baseline_ns)]
     return any(
-        _is_well_below(_least(one.speedup.baseline_ns), one, sealed) for one in job if one.speedup
+        _is_well_below(_least(one.speedup.baseline_ns), one, sealed)
+        for one in job
+        if one.speedup
+        for sealed in medians
     )
+
+
+def _baseline_ns(trial: Trial) -> int | None:
+    return median_high(trial.speedup.baseline_ns) if trial.speedup else None
 
 
 def _is_well_below(ns: int, trial: Trial, sealed: Mapping[tuple[str, str], float]) -> bool:
     return ns + band_of(ns) < sealed.get(_work(trial), 0)
 
 
-def _sealed_medians(evidence: Iterable[Trial]) -> dict[tuple[str, str], float]:
+def _sealed_medians(
+    evidence: Iterable[Trial], time_of: Callable[[Trial], int | None] = attrgetter("time_ns")
+) -> dict[tuple[str, str], float]:
     times: dict[tuple[str, str], list[int]] = defaultdict(list)
     for trial in evidence:
-        if trial.clock == "sealed" and not trial.unsound:
-            times[_work(trial)].append(trial.time_ns or 0)
+        if trial.clock == "sealed" and not trial.unsound and (ns := time_of(trial)):
+            times[_work(trial)].append(ns)
     return {work: median(each) for work, each in times.items()}
 
 

@@ -231,6 +231,26 @@ def test_a_baseline_is_held_to_its_own_sealed_time(lab, attestor, sealed_us, hol
     assert [lab.outcomes(claim) for claim in claims] == [["differs"], ["confirmed"]]
 
 
+@pytest.mark.parametrize("is_reference", [False, True])
+def test_a_baseline_is_held_to_its_sealed_rounds_beside_the_same_kernel(
+    lab, attestor, is_reference
+):
+    if is_reference:
+        with lab.instance.read() as tx:
+            terms = tx.facts.authority.problems[PROBLEM.digest].admission.to_json()
+        lab.root_says("problem", PROBLEM.digest, **terms | {"dialect": "sol_execbench"})
+    claim = speedups.claim(lab, 1.4, "reference" if is_reference else speedups.SLOWER.digest)
+    for _ in range(2):
+        speedups.answer(attestor, attestor.lease(claim), [105_000] * 6)
+    sealed = timed(100_000, sealed=[100_000])
+    other = attestor.lease(speedups.KERNEL.digest, case=1, baseline=speedups.KERNEL.digest)
+    speedups.answer(attestor, other, [140_000] * 6, sealed, **ON_SEALED)
+    assert lab.outcomes(claim) == ["differs"] * 2
+    speedups.answer(attestor, attestor.lease(claim), [140_000] * 6, sealed, **ON_SEALED)
+    assert lab.verified(speedups.KERNEL.digest)["refuted"] is None
+    assert lab.outcomes(claim) == ["not_comparable", "not_comparable", "confirmed"]
+
+
 def test_a_signed_median_of_zero_is_no_time_though_the_run_leaves_it_out(lab, attestor):
     claim = claim_meaning(lab, 1_000, statistic="median")
     runs = [(CASE, timed(0, 0, 300_000))]
