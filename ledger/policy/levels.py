@@ -142,7 +142,7 @@ class Assessor:
         claim = Claim(run, self._hardware(run), source, speedup, lineage.revision)
         compare = partial(outcomes.compare, facts.authority, facts.vocabulary(), claim)
         for rerun in lineage.reruns_of(run):
-            hid = speedup is not None and self._baseline_hid_work(speedup, rerun, lineage)
+            hid = speedup is not None and self.baseline_hid_work(rerun, speedup.baseline)
             trial = replace(rerun.trial, speedup=None) if hid else rerun.trial
             key = "outcome", claim.key, rerun.key, hid
             found.reruns.append((rerun, facts.reuse(key, partial(compare, trial))))
@@ -157,13 +157,14 @@ class Assessor:
         if found.produced and facts.rules.one_place_per_kernel:
             found.ranked_as = lineage.medians.get(run.digest)
 
-    def _baseline_hid_work(self, claimed: speedups.Claimed, rerun: Rerun, lineage: Lineage) -> bool:
+    def baseline_hid_work(self, rerun: Rerun, baseline: str) -> bool:
         """A kernel that cannot be sealed leaves its baseline unsealed too, and free to cheat."""
-        if rerun.trial.clock == "sealed" or not rerun.trial.speedup:
+        if rerun.trial.clock == "sealed" or rerun.trial.cache != "cold" or not rerun.trial.speedup:
             return False
+        lineage = self.lineage(rerun.run.revision)
         signed = lineage.by_claim[rerun.result.claim] if rerun.trial.is_suite else [rerun]
         job = [each.trial for each in signed if each.logged.index == rerun.logged.index]
-        past = self.history(self.facts.record(claimed.baseline, IMPLEMENTATION)).reruns
+        past = self.history(self.facts.record(baseline, IMPLEMENTATION)).reruns
         own = ([one.trial for one in past if one.kernel == k] for k in {r.kernel for r in past})
         beside = lineage.sealed_speedups.get((rerun.result.problem, rerun.result.baseline), ())
         return sealing.contradicts_baseline(job, own, beside)

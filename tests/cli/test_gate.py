@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from tests.support import examples, servers, speedups
+from tests.support import examples, reports, servers, speedups
 from tests.support.commands import kledger
+from tests.support.lab import SEALED
 from tests.support.speedups import SLOWER
 
 
@@ -61,6 +62,14 @@ def answered(lab, submit):
 def test_only_the_whole_interval_decides_the_gate(answered, baseline_ns, found, code):
     done = answered(baseline_ns, "--max-slowdown", "3%", "--json", found=found)
     assert (done.code, done.json["gate"]) == (code, ["passed", "failed", None, "undecided"][code])
+
+
+def test_a_baseline_far_below_its_sealed_time_fails_no_kernel(lab, answered):
+    lab.trust_to_seal()
+    attestor, sealed = lab.attestor(), reports.timed(100_000, sealed=[100_000])
+    attestor.report(attestor.lease(SLOWER.digest), (speedups.CASE, sealed), protocol=SEALED)
+    done = answered([75_000] * 3, "--max-slowdown", "3%", "--json")
+    assert (done.code, done.json["gate"], done.json["speedup"]) == (3, "undecided", None)
 
 
 def test_a_kernel_that_was_once_incorrect_does_not_pass_by_retrying(answered):

@@ -1,8 +1,11 @@
 """A job in the queue of reruns, with its result once it has one."""
 
+from collections.abc import Callable
+
 from ledger.core.canonical import short
 from ledger.policy.reruns import Rerun
 from ledger.protocol.replies.jobs import CaseOfJob, JobResult, JobView
+from ledger.protocol.replies.speedups import SpeedupView
 from ledger.service.read import waiting
 from ledger.service.read.runs import rerun_view, weighed
 from ledger.service.read.speedups import speedup_view
@@ -61,18 +64,24 @@ def _result(tx: Transaction, job: Job) -> JobResult:
     index, newest_first = found.logged.index, reversed(assessment.reruns)
     said = next((said for rerun, said in newest_first if rerun.logged.index == index), None)
     past = tx.assessor.lineage(job.implementation).history.reruns if found.result.cases else [found]
+
+    def speedup(rerun: Rerun) -> SpeedupView | None:
+        """A gate decides by this, so it is given only if the policy would weigh it."""
+        hid = job.baseline and tx.assessor.baseline_hid_work(rerun, job.baseline)
+        return None if hid else speedup_view(rerun)
+
     return {
         "outcome": said.outcome if said else found.trial.finding,
         "level": assessment.level,
         "standing": standing(assessment),
         "comparison": weighed(said) if said else None,
         "result": rerun_view(found),
-        "cases": _cases([rerun for rerun in past if rerun.logged.index == index]),
-        "speedup": speedup_view(found),
+        "cases": _cases([rerun for rerun in past if rerun.logged.index == index], speedup),
+        "speedup": speedup(found),
     }
 
 
-def _cases(signed: list[Rerun]) -> list[CaseOfJob]:
+def _cases(signed: list[Rerun], speedup: Callable[[Rerun], SpeedupView | None]) -> list[CaseOfJob]:
     """The runs of single cases in one statement. Those of a suite are in the problem's order."""
     first, *others = signed
     numbered = (
@@ -86,7 +95,7 @@ def _cases(signed: list[Rerun]) -> list[CaseOfJob]:
             "status": one.trial.status,
             "timeNs": rerun_view(one)["timeNs"],
             "run": one.run.digest,
-            "speedup": speedup_view(one),
+            "speedup": speedup(one),
         }
         for n, one in numbered
     ]
