@@ -165,7 +165,8 @@ def _is_hidden_before(facts: Facts, logged: AnyLogged) -> bool:
     earlier = [other for other in said if other.index < logged.index]
     if facts.authority.rules(logged.index).void_hides_block_nothing:
         # An erased one may have been void, and a takedown must not make later entries invalid.
-        earlier = [other for other in earlier if other.body and not _is_void(facts, other)]
+        # The takedown decides, since a copy of the log may still have the body.
+        earlier = [e for e in earlier if not (facts.taken_down(e.digest) or _is_void(facts, e))]
     return any(action_of(other) in ("hide", "takedown") for other in earlier)
 
 

@@ -6,6 +6,8 @@ import httpx
 
 import ledger
 from ledger.core.canonical import sha256
+from ledger.core.keys import PrivateKey
+from ledger.policy.corrections import WITHDRAWN
 from ledger.protocol.requests import CorrectionRequest
 from ledger.records.entry import StatementEntry
 from ledger.service.instance import Instance
@@ -70,6 +72,23 @@ def test_every_copy_honours_a_takedown(lab, claim, auditor, export):
     with contextlib.closing(Instance.open(lab.folder / "mirror")) as copy, copy.read() as tx:
         assert tx.log.find(StatementEntry, note).body is None
     assert auditor.audit(site, "--full").code == 0
+
+
+def test_a_copy_that_still_has_an_erased_withdrawal_takes_the_next_one(lab, claim, auditor):
+    key = PrivateKey()
+    note = lab.sign(key, "note", claim, type="reproduced", body="A mistake.")
+    terms = {"action": "hide", "reason": WITHDRAWN}
+    first, second = (
+        lab.sign(key, "correction", note.digest, **terms, issuedAt=f"2026-01-0{day}T00:00:00Z")
+        for day in (1, 2)
+    )
+    lab.add(statements=[note])
+    lab.add(statements=[first])
+    assert (auditor.mirror().code, auditor.audit().code) == (0, 0)
+    lab.backend.correct(CorrectionRequest("takedown", first.digest, "court order"))
+    lab.add(statements=[second])
+    done = auditor.mirror(), auditor.audit()
+    assert [each.code for each in done] == [0, 0], done[0].out
 
 
 def test_the_routes_follow_tlog_tiles(lab, auditor):
