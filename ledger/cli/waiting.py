@@ -88,7 +88,7 @@ def emit(
     cases = job.get("cases", ()) if job.get("wholeSuite") else ()
     rows = [(f"case {each['case']}", each.get("speedup")) for each in cases]
     rows += [("suite" if job.get("wholeSuite") else f"case {job['case']}", job.get("speedup"))]
-    is_disputed = bool((standing := job.get("standing")) and standing["disputed"])
+    is_disputed = any(s and s["disputed"] for s in (job.get("standing"), job.get("runStanding")))
     detail = job["result"]["detail"] if job["result"] else job.get("reason") or ""
     # Not by the outcome, which for a claim on other hardware says nothing of the kernel.
     failed = job["result"] is not None and finding_of(job["result"]["status"]) in _AT_FAULT

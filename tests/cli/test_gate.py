@@ -85,6 +85,18 @@ def test_a_claim_on_other_hardware_does_not_hide_a_failure_from_the_gate(lab, su
     assert (done.code, done.json["outcome"], done.json["gate"]) == (1, "other_hardware", "failed")
 
 
+@pytest.mark.parametrize(("hardware", "case"), [("L4", 1), ("H100", 0)])
+def test_a_claim_of_other_work_does_not_let_a_gate_pass_by_retrying(lab, submit, hardware, case):
+    claim = submit("--time", "100us", "--hardware", hardware, "--case", case, "--json").ok["run"]
+    flags = "--baseline", SLOWER.digest, "--max-slowdown", "3%", "--case", 1, "--timeout", 30
+    attestor = lab.attestor()
+    for baseline_ns, found in ([], "incorrect_numerical"), ([200_000] * 3, None):
+        with answering(attestor, baseline_ns, found):
+            done = kledger("rerun", claim, *flags, "--ledger", lab.path, "--json")
+        assert lab.verified(done.json["run"])["disputed"]
+        assert (done.code, done.json["gate"]) == (1, "failed")
+
+
 def test_gating_a_revision_leaves_its_claim_alone(lab, submit):
     claimed = "--baseline", SLOWER.digest, "--speedup", "2x", "--hardware", "L4", "--json"
     revision = submit(*claimed).ok["implementation"]

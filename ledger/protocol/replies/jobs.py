@@ -20,12 +20,14 @@ class CaseOfJob(TypedDict):
 class JobResult(TypedDict):
     """All None until a rerun counts. With no claim, these describe the rerun's own run.
 
+    `runStanding` is always that run's, which may be of other work or hardware than the claim.
     `cases` has each case that was run. A suite's job may stop at the first that does not pass.
     """
 
     outcome: Outcome | Finding | None
     level: Level | None
     standing: NotRequired[Standing | None]
+    runStanding: NotRequired[Standing | None]
     comparison: NotRequired[Weighed | None]
     result: RerunView | None
     cases: NotRequired[list[CaseOfJob]]
