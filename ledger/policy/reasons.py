@@ -13,7 +13,7 @@ _UNTIMED: dict[Outcome, str] = {
     "other_hardware": "A rerun on other hardware says nothing of this time.",
     "incorrect": "A rerun found it incorrect, and the root lifted the dispute.",
     "failed": "A rerun failed to build or to finish.",
-    "inconclusive": "A rerun was inconclusive, through no fault of the kernel.",
+    "inconclusive": "A rerun was inconclusive, and shows nothing.",
 }
 
 
@@ -41,7 +41,7 @@ def for_revision(revision: Assessment, product: str) -> list[str]:
         if best.support:
             reasons.append("That says nothing of other cases, hardware or claimed times.")
     else:
-        reasons.append("It has no run that passed and is not retracted, disputed or refuted.")
+        reasons.append("It has no run that passed and may give it a level.")
     for claim in revision.refuted_claims[:1]:
         count, first = len(revision.refuted_claims), short(claim.record.digest)
         reasons.append(f"Reruns refute {count} of its claims. Of {first}, {_measured(claim)}.")

@@ -120,6 +120,12 @@ def test_a_short_unsealed_run_has_no_level_or_rank_and_says_why(lab, attestor):
     assert lab.verified(run)["level"] == "reproducible"
 
 
+def test_a_revision_whose_run_is_too_short_is_not_said_to_be_at_fault(lab, attestor):
+    own_run(attestor, timed(10_000))
+    reasons = lab.verified(examples.revision().digest)["reasons"]
+    assert reasons == ["It has no run that passed and may give it a level."]
+
+
 def test_a_short_unsealed_kernel_confirms_no_speedup(lab, attestor):
     claim = speedups.claim(lab, 1.4)
     rounds = ratios.speedup([10_000] * 3, [14_000] * 3)

@@ -293,6 +293,7 @@ def test_a_wrong_twin_disputes_nothing(lab):
     assert lab.verified(claim)["disputed"]
     lab.upgrade()
     assert (lab.verified(claim)["disputed"], lab.outcomes(claim)) == (False, ["inconclusive"])
+    assert "A rerun was inconclusive, and shows nothing." in lab.verified(claim)["reasons"]
 
 
 def test_an_old_admission_takes_no_job_once_the_problem_is_admitted_again(lab):
