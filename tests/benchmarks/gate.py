@@ -13,6 +13,7 @@ from contextlib import chdir
 from pathlib import Path
 
 from ledger.local import keyfiles
+from tests.benchmarks.commands import command, reply
 
 DEFINITION = {
     "name": "row_sum",
@@ -30,14 +31,6 @@ def custom_kernel(data):
 """
 LEAST_CYCLES = 200  # Both kernels spin, so that they make the same launches.
 SLOWDOWN = 0.05
-
-
-def command(package, *arguments):
-    return [sys.executable, "-m", package, *arguments, "--json"]
-
-
-def reply(*arguments):
-    return json.loads(subprocess.check_output(command(*arguments)))
 
 
 def prepare():
