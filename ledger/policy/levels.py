@@ -13,6 +13,7 @@ from ledger.policy.reruns import History, Rerun
 from ledger.records.entry import topic
 from ledger.records.hardware import Hardware
 from ledger.records.manifest import ENVIRONMENT, IMPLEMENTATION, RUN, Manifest
+from ledger.records.speedups import REFERENCE
 from ledger.records.states import LEVELS, Level, Unranked
 
 
@@ -141,10 +142,15 @@ class Assessor:
         speedup = speedups.claimed(facts, run)
         claim = Claim(run, self._hardware(run), source, speedup, lineage.revision)
         compare = partial(outcomes.compare, facts.authority, facts.vocabulary(), claim)
-        for rerun in lineage.reruns_of(run):
+        weighed = lineage.reruns_of(run)
+        first = next((each.result.problem for each in weighed if each.trial.speedup), None)
+        for rerun in weighed:
             hid = speedup is not None and self.baseline_hid_work(rerun, speedup.baseline)
             trial = replace(rerun.trial, speedup=None) if hid else rerun.trial
-            key = "outcome", claim.key, rerun.key, hid
+            # Each version of a problem has its own reference, and a claim keeps the first.
+            if trial.baseline == REFERENCE and first not in (None, rerun.result.problem):
+                trial = replace(trial, baseline=None)
+            key = "outcome", claim.key, rerun.key, hid, trial.baseline
             found.reruns.append((rerun, facts.reuse(key, partial(compare, trial))))
         found.overall = outcomes.overall([comparison for _, comparison in found.reruns])
         if found.overall and found.overall.outcome == "confirmed":

@@ -12,7 +12,7 @@ from ledger.records import entry, manifest, ratios, submission
 from ledger.records import speedups as protocols
 from ledger.service.write import publish, reruns
 from tests.support import examples, reports, speedups
-from tests.support.lab import HARNESS
+from tests.support.lab import HARNESS, PROBLEM
 from tests.support.speedups import KERNEL, SLOWER
 
 OURS = [100_000] * 3
@@ -139,3 +139,21 @@ def test_a_speedup_that_was_claimed_before_an_upgrade_is_indexed(lab):
     speedups.claim(lab, 1.4)
     lab.upgrade()
     assert lab.fsck() == []
+
+
+@pytest.mark.parametrize(
+    ("first_ns", "later_ns", "standing"),
+    [(140_000, 100_000, ("verified", None)), (100_000, 140_000, ("reported", "slower"))],
+)
+def test_a_speedup_is_not_weighed_against_a_later_versions_reference(
+    lab, first_ns, later_ns, standing
+):
+    attestor, claim = lab.attestor(), speedups.claim(lab, 1.4, "reference")
+    for count, ns in enumerate((first_ns, later_ns), 1):
+        files = {"reference.py": b"# takes %d ns\n" % ns}
+        lab.admit([dataclasses.replace(PROBLEM, files=files, dialect="sol_execbench")])
+        for _ in range(count):
+            speedups.answer(attestor, attestor.lease(claim), [ns] * 3)
+    proved = lab.verified(claim)
+    assert (proved["level"], proved["refuted"]) == standing
+    assert lab.outcomes(claim)[1:] == ["not_comparable"] * 2
