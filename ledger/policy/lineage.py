@@ -93,11 +93,11 @@ class Lineage:
         ]
 
     def disputes_for(self, operation: str) -> list[Rerun]:
-        return [
-            rerun
-            for rerun in self._convictions
-            if any(trial.bears_on(operation) for trial in self._as_tried(rerun))
-        ]
+        return [rerun for rerun in self._convictions if self.is_asked_of(operation, rerun)]
+
+    def is_asked_of(self, operation: str, rerun: Rerun) -> bool:
+        """Anyone can file a kernel under another operation, and have it rerun there."""
+        return any(trial.bears_on(operation) for trial in self._as_tried(rerun))
 
     def _convicts(self, rerun: Rerun) -> bool:
         """Lifting the dispute of a suite's job lifts those of its cases."""

@@ -25,8 +25,8 @@ def of(assessor: Assessor, found: Assessment) -> list[Change]:
     )
     past = assessor.history(revision)
     changes = [
-        *_set_aside(facts, record, past.set_aside),
-        *_lifted(facts, [rerun for rerun in past.reruns if bears_on(rerun, record)]),
+        *_set_aside(assessor, record, past.set_aside),
+        *_lifted(facts, [rerun for rerun in past.reruns if bears_on(assessor, rerun, record)]),
         *_taken_down(facts, record, revision),
     ]
     if revision and record.kind == RUN and found.lifecycle == "retracted":
@@ -36,17 +36,19 @@ def of(assessor: Assessor, found: Assessment) -> list[Change]:
     return sorted(changes, key=lambda change: change["index"])[-MAX_CHANGES:]
 
 
-def bears_on(rerun: Rerun, record: Manifest) -> bool:
+def bears_on(assessor: Assessor, rerun: Rerun, record: Manifest) -> bool:
     """Whether a rerun of a record's kernel says anything of that record."""
-    if record.kind != RUN or record.digest in (rerun.result.claim, rerun.run.digest):
+    if record.digest in (rerun.run.revision, rerun.result.claim, rerun.run.digest):
         return True
+    if record.kind != RUN:
+        return assessor.lineage(record.digest).is_asked_of(record.operation, rerun)
     return rerun.trial.finding == "incorrect" and rerun.trial.is_within(record.workload)
 
 
-def _set_aside(facts: Facts, record: Manifest, reruns: Sequence[Rerun]) -> Iterator[Change]:
-    jobs = {rerun.logged.index for rerun in reruns if bears_on(rerun, record)}
+def _set_aside(assessor: Assessor, record: Manifest, reruns: Sequence[Rerun]) -> Iterator[Change]:
+    jobs = {rerun.logged.index for rerun in reruns if bears_on(assessor, rerun, record)}
     reruns = [rerun for rerun in reruns if rerun.logged.index in jobs]
-    for logged in facts.log.by_topic(ROOT_TOPIC) if reruns else ():
+    for logged in assessor.facts.log.by_topic(ROOT_TOPIC) if reruns else ():
         said = logged.statement.predicate
         if not isinstance(said, Revocation | Withdrawal | Correction):
             continue

@@ -83,8 +83,11 @@ def _events(tx: Transaction, found: Assessment) -> Iterator[Event]:
     said = [changes.as_change(wording.correction(each), each) for each in own]
     for change in (*said, *changes.of(tx.assessor, found)):
         yield event(change["index"], change["at"], change["what"], f"Reason: {change['reason']}")
+    disputes = {rerun.run.digest for rerun in found.disputes}
     for rerun in _reruns(tx, found) if has_level else ():
-        what = "Disputed" if rerun.trial.finding == "incorrect" else "Rerun"
+        # A claim's rerun may be wrong on other work or hardware, which disputes only its revision.
+        is_its = record.kind != RUN or rerun.run.digest in disputes
+        what = "Disputed" if is_its and rerun.trial.finding == "incorrect" else "Rerun"
         detail = f"{rerun.grant.operator} found it {wording.found(runs.rerun_view(rerun))}."
         yield event(rerun.logged.index, rerun.logged.entry.at, what, f"An attestor of {detail}")
 
@@ -93,6 +96,7 @@ def _reruns(tx: Transaction, found: Assessment) -> Sequence[Rerun]:
     if found.record.kind == RUN:
         past = [*filter(None, [found.produced]), *(rerun for rerun, _ in found.reruns)]
     else:
-        past = tx.assessor.history(found.record).reruns
+        of_kernel = tx.assessor.history(found.record).reruns
+        past = [rerun for rerun in of_kernel if changes.bears_on(tx.assessor, rerun, found.record)]
     # Of one statement's runs, a dispute is told before the suite's run, and that before a case.
     return [*past[::-1][:MAX_EVENTS], *found.disputes]

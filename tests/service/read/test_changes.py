@@ -16,7 +16,7 @@ from ledger.replication.source import open_source
 from ledger.service.auth.callers import Caller
 from ledger.service.embedded import EmbeddedBackend
 from ledger.service.instance import Instance
-from tests.support import examples
+from tests.support import boards, examples
 from tests.support.commands import kledger
 from tests.support.lab import HARNESS_DIGEST
 from tests.support.scene import HOSTILE, Page, publish
@@ -87,6 +87,30 @@ def test_whoever_follows_a_kernel_its_operation_or_its_project_hears_of_a_disput
         assert [title.startswith("Disputed: ") for title in titles(web, ref)].count(True) == 1, ref
     assert titles(web, "double")[0].startswith(f"Published: {HOSTILE[:-1]}")
     assert web.get("/feeds/nothing.atom").status_code == 404
+
+
+@pytest.mark.parametrize(("hardware", "case"), [(examples.L4, 1), (examples.H100, 0)])
+def test_a_feed_does_not_call_a_claim_disputed_by_other_work(lab, web, hardware, case):
+    claim = lab.claim(hardware=hardware, workloadDigest=examples.CASES[1].digest)
+    lab.attestor().rerun(claim, status="incorrect_numerical", case=case)
+    assert not lab.verified(claim)["disputed"]
+    assert titles(web, claim)[0].startswith("Rerun: ")
+    assert titles(web, examples.revision().digest)[0].startswith("Disputed: ")
+
+
+def test_a_stranger_cannot_put_a_dispute_in_a_feed_by_another_operation(lab, web):
+    lab.admit([boards.HALVE])
+    (attestor := lab.attestor()).rerun(lab.claim())
+    honest = examples.revision().digest
+    misfiled = examples.revision(operation={"specDigest": boards.HALVE.operation.digest})
+    lab.add(misfiled, by="stranger")
+    before = [titles(web, ref) for ref in (honest, "double")]
+    wrong = attestor.rerun(misfiled.digest, status="incorrect_numerical")
+    assert [lab.verified(ref)["disputed"] for ref in (honest, misfiled.digest)] == [False, True]
+    assert [titles(web, ref) for ref in (honest, "double")] == before
+    assert titles(web, misfiled.digest)[0].startswith("Disputed: ")
+    lab.correct("lift", wrong)
+    assert [len(lab.ledger.show(ref)["changes"]) for ref in (honest, misfiled.digest)] == [0, 1]
 
 
 def test_the_reason_for_a_withdrawal_can_be_erased_and_the_report_stays_hidden(lab, web, tmp_path):
