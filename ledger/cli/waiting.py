@@ -97,7 +97,7 @@ def emit(
 
 
 def _exit_code(job: JobView) -> int:
-    if job["result"] and job["result"].get("unsound"):
+    if job["result"] and job["result"].get("unsound") and job["outcome"] != "differs":
         return common.COULD_NOT_CHECK
     # A confirming rerun is not enough if earlier ones outweigh it, or dispute the kernel.
     if job["outcome"] in ("confirmed", "passed"):

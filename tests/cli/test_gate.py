@@ -144,6 +144,15 @@ def test_a_claimed_speedup_is_checked_on_the_only_hardware(lab, answered, claime
     assert lab.verified(done.json["run"])["level"] == ["verified", "reported"][code]
 
 
+@pytest.mark.parametrize(("claimed", "code"), [("40us", 1), ("59us", 3)])
+def test_a_time_too_short_to_confirm_a_claim_can_still_fail_it(lab, submit, claimed, code):
+    lab.trust_to_seal()
+    flags = "--time", claimed, "--hardware", "H100", "--rerun", "--wait", "--timeout", 30
+    with answering(lab.attestor(), [], reports.timed(59_000)):
+        done = submit(*flags, "--json")
+    assert (done.code, bool(lab.verified(done.json["run"])["refuted"])) == (code, code == 1)
+
+
 @pytest.mark.parametrize(
     ("flags", "code", "message"),
     [
