@@ -14,7 +14,7 @@ from ledger.records.manifest import RUN
 from ledger.records.states import LEVELS
 from ledger.workflows import citing
 from tests.support import examples, servers
-from tests.support.histories import History, SealedHistory
+from tests.support.histories import History, SealedHistory, SpeedupHistory
 from tests.support.lab import Lab
 from tests.support.liar import Auditor
 
@@ -153,10 +153,7 @@ def test_they_agree_over_more_histories(tmp_path, seed):
     assert agreed(tmp_path, seed)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(2))
-def test_proofs_and_the_index_keep_up_with_sealed_times_and_suites(lab, seed):
-    history = SealedHistory(lab, seed)
+def check_proofs_and_index(lab, history):
     for _ in range(4):
         history.advance(STEPS // 4)
         assert lab.fsck() == []
@@ -165,3 +162,17 @@ def test_proofs_and_the_index_keep_up_with_sealed_times_and_suites(lab, seed):
         proof, trust = lab.ledger.proof(digest), lab.ledger.trust()
         assert standing(ledger.verify_proof(proof, trust)) == standing(lab.ledger.show(digest))
         assert ledger.verify_proof(proof, trust | {"attestors": one})["level"] != "replicated"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_proofs_and_the_index_keep_up_with_sealed_times_and_suites(lab, seed):
+    check_proofs_and_index(lab, SealedHistory(lab, seed))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 4])
+def test_they_keep_up_with_speedups(lab, seed):
+    check_proofs_and_index(lab, history := SpeedupHistory(lab, seed))
+    said = {s.cause or s.outcome for d in history.speedups for _, s in lab.assess(d).reruns}
+    assert {"confirmed", "differs", "the baseline could not be timed"} <= said, "change the seed"

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from ledger.core.errors import Invalid
 from ledger.protocol.requests import CorrectionRequest
+from ledger.records import ratios, submission
 from ledger.records.predicates import Withdrawal
 from ledger.service.admin import admitting
 from ledger.service.auth.callers import OPERATOR, Caller
@@ -13,6 +14,7 @@ from ledger.service.embedded import EmbeddedBackend
 from tests.support import examples
 from tests.support.lab import PROBLEM, SEALED
 from tests.support.reports import timed
+from tests.support.speedups import CASE
 
 # The second is a copy of the first under another name, and so shares its reruns.
 REVISIONS = (
@@ -127,3 +129,31 @@ class SealedHistory(History):
     def withdraw(self):
         super().withdraw()
         self.lab.trust_to_seal()
+
+
+class SpeedupHistory(SealedHistory):
+    """It also claims `speedups`, and times their baselines sealed or not."""
+
+    def __init__(self, lab, seed):
+        super().__init__(lab, seed)
+        self.speedups = []
+        for kernel, baseline in REVISIONS[::2], REVISIONS[:0:-1]:
+            for ratio in (1.05, 1.4):
+                made = submission.speedup_claim(kernel, CASE, ratio, baseline.digest, examples.H100)
+                lab.add(*made, by=(owner := self.owners[kernel.digest]))
+                self.speedups.append(made[0].digest)
+                self.owners[made[0].digest] = owner
+
+    def rerun(self):
+        if self.random.random() < 0.4:
+            return super().rerun()
+        pick, is_sealed = self.random.choice, self.random.random() < 0.35
+        attestor, ns = pick(self.attestors), pick([100_000, 100_000, 130_000])
+        if (lease := attestor.lease(pick(self.speedups))) is None:
+            return None
+        rounds = ratios.speedup([ns] * 3, [pick([80_000, 105_000, 140_000])] * 3)
+        terms = {"baseline": lease["entry"]["baseline"], "speedup": rounds}
+        terms |= {"protocol": SEALED} if is_sealed else {}
+        samples = timed(ns, sealed=[ns] if is_sealed else ())
+        self.owners |= dict.fromkeys(attestor.report(lease, (CASE, samples), **terms), OPERATOR)
+        return None
