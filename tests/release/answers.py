@@ -2,9 +2,10 @@
 
 from tests.support.commands import kledger
 
-# Wording for people, today's date, and cursors, which are opaque.
+# Wording for people, what depends on today's date, and cursors, which are opaque.
 UNPINNED = {"reasons", "caveat", "advice", "summary", "then", "since", "warnings"}
 UNPINNED |= {"accessed", "text", "bibtex", "csl", "next"}
+UNPINNED |= {"cause", "unsound", "what", "waiting", "leaseExpired", "stale"}
 
 
 def ask(question, web):

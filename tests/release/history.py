@@ -16,6 +16,7 @@ from ledger.protocol.requests import CorrectionRequest, NoteRequest, ReportReque
 from ledger.records import samples
 from ledger.records.admissions import ProblemOffer
 from ledger.records.batch import Batch, Record
+from ledger.records.build import Build
 from ledger.records.kernel import Kernel
 from ledger.records.states import NOTE_TYPES
 from ledger.service.admin import rotation
@@ -24,9 +25,9 @@ from ledger.service.embedded import EmbeddedBackend
 from ledger.service.write import corrections
 from ledger.witness.cosigner import Cosigner
 from tests.importers import samples as files
-from tests.support import examples
+from tests.support import examples, reports, speedups, wheels
 from tests.support.commands import kledger
-from tests.support.lab import HARNESS
+from tests.support.lab import HARNESS, SEALED
 
 
 def live(lab, inputs):
@@ -44,6 +45,8 @@ def live(lab, inputs):
     correct(lab)
     withdraw(lab)
     lose_keys(lab)
+    maintain(lab, alpha, inputs)
+    seal(lab, alpha)
     leave_work(lab, alpha)
     return claim
 
@@ -137,6 +140,36 @@ def lose_keys(lab):
     rotation.rotate(lab.instance, "registrar", compromised=True, void_from=since)
     rotation.rotate(lab.instance, "log", compromised=True)
     rotation.rotate(lab.instance, "root", compromised=True)
+
+
+def maintain(lab, attestor, inputs):
+    """A library's life: a wheel, a claim from CI, and enough reruns that its proof is packed."""
+    adapter, wheel = inputs / "adapter.py", wheels.saved(inputs, {"scanlib.py": "twice = 2"})
+    adapter.write_bytes(code("packaged"))
+    lab.ledger.submit(adapter, problem="double", packages=[wheel])
+    build = Build("https://ci.test", "tiny/norm", "c" * 40, ".github/workflows/bench.yml")
+    revision = examples.revision(code("nightly"), "nightly")
+    job = EmbeddedBackend(lab.instance, Caller("author", build=build))
+    job.publish(Batch([Record(revision)], [code("nightly")]))
+    claim = claim_on(lab, "nightly", by="author")
+    for night in range(11):
+        attestor.rerun(claim, 100_000 + 100 * night)
+    card = {"name": "NVIDIA R900", "vendor": "nvidia", "architecture": "sm_140", "memoryGib": 288}
+    lab.add_vocabulary(products=[card | {"models": ["R900"]}])
+
+
+def seal(lab, attestor):
+    """A sealed case and suite, a speed-up, and a time that is too short without a seal."""
+    lab.trust_to_seal()
+    replayed = reports.timed(104_000, call_ns=150_000, sealed=[100_000])
+    lease = attestor.lease(claim_on(lab, "sealed"))
+    attestor.report(lease, (speedups.CASE, replayed), protocol=SEALED)
+    lease = attestor.lease_work(lease["entry"]["implementation"], examples.SUITE.digest)
+    cases = [(case.digest, replayed) for case in examples.CASES]
+    attestor.report(lease, (examples.SUITE.digest, 100_000), *cases, protocol=SEALED)
+    speedups.answer(attestor, attestor.lease(speedups.claim(lab, 1.4)), [139_000, 141_000] * 2)
+    lease = attestor.lease(claim_on(lab, "short"))
+    attestor.report(lease, (speedups.CASE, reports.timed(20_000)), unsealed="it synchronises")
 
 
 def leave_work(lab, attestor):

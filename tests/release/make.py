@@ -54,6 +54,9 @@ def record(folder, scratch):
         Path("token.txt").write_text(
             LABEL + servers.token(lab.instance, "author", "publish") + "\n"
         )
+        workflow = "--provider github --repository tiny/norm --workflow ci.yml --ref refs/tags/*"
+        assert kledger("publishers", "add", "author", *workflow.split()).code == 0
+        assert kledger("quotas", "author", "tokens=5").code == 0
         write_users_files(claim)
         leave_request(scratch)
         Path("surface.txt").write_text("\n".join(surface.describe(lab.instance)) + "\n")
@@ -67,6 +70,8 @@ def write_users_files(claim):
     assert kledger("trust", "-o", "trust.json").code == 0
     assert kledger("proof", claim, "-o", "proof.json").code == 0
     assert kledger("vendor", claim, "vendored").code == 0
+    assert kledger("proof", "nightly-claim", "-o", "packed-proof.json").code == 0
+    assert kledger("bundle", claim, "sealed-claim", "-o", "bundle.zip", "--url", SITE).code == 0
     cited = kledger("cite", claim, "--url", SITE, "--json").ok
     Path("citation.bib").write_text(cited["bibtex"] + "\n")
 
@@ -81,10 +86,12 @@ def leave_request(scratch):
 
 
 def questions(lab, claim):
-    yield "verify proof.json --trust trust.json"
+    for proof in "proof.json", "packed-proof.json", "bundle.zip":
+        yield f"verify {proof} --trust trust.json"
     yield "audit --trust trust.json"
     yield from ("cite --check citation.bib", "vendor --check vendored")
     yield from ("trust", "keys", "attestors", "witnesses", "tokens", "problems", "jobs")
+    yield from ("publishers", "quotas", "coverage", "leaderboard double")
     yield from ("search level:verified", "search fixed-later", f"compare {claim} verified-claim")
     for kind in (RUN, IMPLEMENTATION):
         held = lab.backend.records(kind, None, 1000)["records"]
@@ -92,8 +99,9 @@ def questions(lab, claim):
     yield from ("show double", "show histogram_v2", "show submission/7001")
     for route in ("runs", "notes", "reports", "cohorts", "refs", "citations"):
         yield f"/api/v1/{route}/{claim}"
-    yield from ("/api/v1/implementations/twice?include=source", "/api/v1/operations/double")
-    yield from ("/api/v1/ledger", "/api/v1/jobs/1", "/api/v1/records?limit=2")
+    yield from ("/api/v1/implementations/verified?include=source", "/api/v1/operations/double")
+    job = lab.ledger.jobs(state="done")[-1]["id"]
+    yield from ("/api/v1/ledger", f"/api/v1/jobs/{job}", "/api/v1/records?limit=2")
 
 
 def write_answers(url, asked):

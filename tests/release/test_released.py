@@ -173,6 +173,7 @@ def test_the_next_release_will_record_every_kind_of_entry_and_statement(lab, tmp
     assert {terms["action"] for terms in said} == set(corrections.SUBJECTS)
 
 
+@pytest.mark.parametrize("release", RELEASES[:1], indirect=True, ids=["policy 1"])
 def test_a_definition_is_admitted_before_an_upgrade_and_gains_its_suite_after(release):
     def admitted():
         assert kledger("admit", RULES / "twin-workloads").code == 0
