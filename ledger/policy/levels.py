@@ -142,13 +142,12 @@ class Assessor:
         speedup = speedups.claimed(facts, run)
         claim = Claim(run, self._hardware(run), source, speedup, lineage.revision)
         compare = partial(outcomes.compare, facts.authority, facts.vocabulary(), claim)
-        weighed = lineage.reruns_of(run)
-        first = next((each.result.problem for each in weighed if each.trial.speedup), None)
-        for rerun in weighed:
+        is_over_reference = speedup is not None and speedup.baseline == REFERENCE
+        version = lineage.version_of_reference(run) if is_over_reference else None
+        for rerun in lineage.reruns_of(run):
             hid = speedup is not None and self.baseline_hid_work(rerun, speedup.baseline)
             trial = replace(rerun.trial, speedup=None) if hid else rerun.trial
-            # Each version of a problem has its own reference, and a claim keeps the first.
-            if trial.baseline == REFERENCE and first not in (None, rerun.result.problem):
+            if is_over_reference and rerun.result.speedup and rerun.result.problem != version:
                 trial = replace(trial, baseline=None)
             key = "outcome", claim.key, rerun.key, hid, trial.baseline
             found.reruns.append((rerun, facts.reuse(key, partial(compare, trial))))

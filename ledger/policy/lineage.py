@@ -82,6 +82,16 @@ class Lineage:
                     by_job[rerun.logged.index] = rerun
         return list(by_job.values())
 
+    def version_of_reference(self, claim: Manifest) -> str | None:
+        """The problem whose reference a claimed speed-up is over. Each version has its own."""
+        signed = [rerun.result.problem for rerun in self.reruns_of(claim) if rerun.result.speedup]
+        if not (signed and self.revision):
+            return None
+        problems, at = self._facts.authority.problems, self._facts.entry(claim.digest).index
+        versions = problems.solving(self.revision.operation)
+        earlier = [digest for digest in versions if problems.admissions(digest)[0].index < at]
+        return next((digest for digest in signed if digest in (earlier or versions)), None)
+
     def disputes_of(self, claim: Claim) -> list[Rerun]:
         """A dispute follows the kernel, workload and hardware, so a fresh claim keeps it."""
         return [

@@ -11,7 +11,7 @@ from ledger.protocol.requests import RerunRequest
 from ledger.records import entry, manifest, ratios, submission
 from ledger.records import speedups as protocols
 from ledger.service.write import publish, reruns
-from tests.support import examples, reports, speedups
+from tests.support import boards, examples, reports, speedups
 from tests.support.lab import HARNESS, PROBLEM
 from tests.support.speedups import KERNEL, SLOWER
 
@@ -141,6 +141,12 @@ def test_a_speedup_that_was_claimed_before_an_upgrade_is_indexed(lab):
     assert lab.fsck() == []
 
 
+def admit_reference(lab, ns):
+    files = {"reference.py": b"# takes %d ns\n" % ns}
+    lab.admit([version := dataclasses.replace(PROBLEM, files=files, dialect="sol_execbench")])
+    return version.digest
+
+
 @pytest.mark.parametrize(
     ("first_ns", "later_ns", "standing"),
     [(140_000, 100_000, ("verified", None)), (100_000, 140_000, ("reported", "slower"))],
@@ -148,12 +154,54 @@ def test_a_speedup_that_was_claimed_before_an_upgrade_is_indexed(lab):
 def test_a_speedup_is_not_weighed_against_a_later_versions_reference(
     lab, first_ns, later_ns, standing
 ):
+    admit_reference(lab, first_ns)
     attestor, claim = lab.attestor(), speedups.claim(lab, 1.4, "reference")
     for count, ns in enumerate((first_ns, later_ns), 1):
-        files = {"reference.py": b"# takes %d ns\n" % ns}
-        lab.admit([dataclasses.replace(PROBLEM, files=files, dialect="sol_execbench")])
+        admit_reference(lab, ns)
         for _ in range(count):
             speedups.answer(attestor, attestor.lease(claim), [ns] * 3)
     proved = lab.verified(claim)
     assert (proved["level"], proved["refuted"]) == standing
     assert lab.outcomes(claim)[1:] == ["not_comparable"] * 2
+
+
+@pytest.mark.parametrize("later_ns", [100_000, 140_000])
+@pytest.mark.parametrize("is_void", [False, True])
+def test_a_reference_that_came_after_a_claim_does_not_judge_it(lab, later_ns, is_void):
+    first = admit_reference(lab, 240_000 - later_ns)
+    attestor, claim = lab.attestor(), speedups.claim(lab, 1.4, "reference")
+    if is_void:
+        lab.root_says("withdrawal", first, reason="test", void=True)
+    admit_reference(lab, later_ns)
+    speedups.answer(attestor, attestor.lease(claim), [later_ns] * 3)
+    proved = lab.verified(claim)
+    assert (proved["level"], proved["refuted"]) == ("reported", None)
+    assert lab.outcomes(claim) == ["not_comparable"]
+
+
+def test_a_claim_that_came_before_every_version_takes_its_first_reruns_reference(lab):
+    revision = examples.revision(operation={"specDigest": boards.HALVE.operation.digest})
+    case = boards.HALVE.cases[1].digest
+    records = submission.speedup_claim(revision, case, 1.4, "reference", examples.H100)
+    lab.add(boards.HALVE.operation, *boards.HALVE.cases, revision, *records, blobs=[examples.CODE])
+    attestor, claim = lab.attestor(), records[0].digest
+    for ns in (140_000, 100_000):
+        lab.admit([boards.offer(files={"reference.py": b"# takes %d ns\n" % ns})])
+        terms = {"baseline": "reference", "speedup": ratios.speedup(OURS, [ns] * 3)}
+        attestor.report(attestor.lease(claim), (case, reports.timed(100_000)), **terms)
+    assert lab.outcomes(claim) == ["confirmed", "not_comparable"]
+    assert lab.verified(claim)["level"] == "verified"
+
+
+@pytest.mark.parametrize("baseline_ns", [40_000, 140_000])
+def test_a_speedup_that_is_not_weighed_still_fixes_the_reference(lab, baseline_ns):
+    """What the statement signs decides, so a verifier need not know why it was not weighed."""
+    admit_reference(lab, 100_000)
+    newer = admit_reference(lab, baseline_ns)
+    lab.trust_to_seal()
+    claim = speedups.claim(lab, 1.4, "reference")
+    elsewhere, attestor = lab.attestor(hardware=examples.L4), lab.attestor()
+    speedups.answer(elsewhere, elsewhere.lease(claim), [baseline_ns] * 3)
+    lab.root_says("withdrawal", newer, reason="test")
+    speedups.answer(attestor, attestor.lease(claim), [100_000] * 3)
+    assert lab.outcomes(claim) == ["other_hardware", "not_comparable"]
