@@ -50,7 +50,8 @@ def rerun(
 ) -> None:
     """Ask an attestor to rerun a claim or a revision.
 
-    With a REF and --wait, exits 1 on differs, incorrect or failed, and 3 if inconclusive.
+    With a REF and --wait, exits 1 if the time differs, the kernel is incorrect or failed, or the
+    claim is disputed, refuted, retracted or superseded. Otherwise exits 3 if inconclusive.
     """
     if [ref is not None, unverified, top is not None].count(True) != 1:
         raise click.UsageError("give a REF, or --unverified alone, or --top")
@@ -79,8 +80,9 @@ def rerun(
         common.emit(job, display.job(job))
         return
     (job,) = waiting.wait_for(ledger, [job["id"]], timeout)
-    says_nothing = job["outcome"] in ("other_hardware", "not_comparable")
-    code = common.DONE if says_nothing else waiting.exit_code(job)
+    code = waiting.exit_code(job)
+    if code == common.COULD_NOT_CHECK and job["outcome"] in ("other_hardware", "not_comparable"):
+        code = common.DONE
     waiting.emit(job, [], job, code, max_slowdown, markdown)
 
 

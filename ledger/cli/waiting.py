@@ -88,20 +88,24 @@ def emit(
     cases = job.get("cases", ()) if job.get("wholeSuite") else ()
     rows = [(f"case {each['case']}", each.get("speedup")) for each in cases]
     rows += [("suite" if job.get("wholeSuite") else f"case {job['case']}", job.get("speedup"))]
-    is_disputed = any(s and s["disputed"] for s in (job.get("standing"), job.get("runStanding")))
     detail = job["result"]["detail"] if job["result"] else job.get("reason") or ""
-    # Not by the outcome, which for a claim on other hardware says nothing of the kernel.
-    failed = job["result"] is not None and finding_of(job["result"]["status"]) in _AT_FAULT
-    timed = gate.Timed(rows, detail, at_fault=is_disputed or failed)
+    timed = gate.Timed(rows, detail, _is_at_fault(job))
     gate.emit(document, lines, code, timed, max_slowdown, markdown)
 
 
+def _is_at_fault(job: JobView) -> bool:
+    """Not by the outcome, which for a claim of other work or hardware spares the kernel."""
+    if job["result"] and finding_of(job["result"]["status"]) in _AT_FAULT:
+        return True
+    return any(s and s["disputed"] for s in (job.get("standing"), job.get("runStanding")))
+
+
 def _exit_code(job: JobView) -> int:
-    if job["result"] and job["result"].get("unsound") and job["outcome"] != "differs":
-        return common.COULD_NOT_CHECK
-    # A confirming rerun is not enough if earlier ones outweigh it, or dispute the kernel.
-    if job["outcome"] in ("confirmed", "passed"):
-        is_flawed = (standing := job.get("standing")) and flaws(standing)
-        is_verified = job["level"] in ("verified", "replicated")
-        return common.DONE if is_verified and not is_flawed else common.REFUSED
-    return common.REFUSED if job["outcome"] in ("differs", *_AT_FAULT) else common.COULD_NOT_CHECK
+    is_flawed = (standing := job.get("standing")) and flaws(standing)
+    if is_flawed or _is_at_fault(job) or job["outcome"] == "differs":
+        return common.REFUSED
+    is_timed = job["outcome"] == "passed" and job["result"] and not job["result"].get("unsound")
+    if job["outcome"] == "confirmed" or is_timed:
+        # A confirming rerun is not enough if earlier ones outweigh it.
+        return common.DONE if job["level"] in ("verified", "replicated") else common.REFUSED
+    return common.COULD_NOT_CHECK

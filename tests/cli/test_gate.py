@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from ledger.cli import waiting
 from tests.support import examples, reports, servers, speedups
 from tests.support.commands import kledger
 from tests.support.lab import SEALED
@@ -95,6 +96,47 @@ def test_a_claim_of_other_work_does_not_let_a_gate_pass_by_retrying(lab, submit,
             done = kledger("rerun", claim, *flags, "--ledger", lab.path, "--json")
         assert lab.verified(done.json["run"])["disputed"]
         assert (done.code, done.json["gate"]) == (1, "failed")
+
+
+@pytest.mark.parametrize(("hardware", "case"), [(examples.L4, 1), (examples.H100, 0)])
+@pytest.mark.parametrize(
+    ("findings", "codes"),
+    [([None], [0]), (["compile_error"], [1]), (["incorrect_numerical", None], [1, 1])],
+)
+def test_a_wait_on_other_work_does_not_hide_a_wrong_kernel(lab, hardware, case, findings, codes):
+    claim = lab.claim(hardware=hardware, workloadDigest=examples.CASES[case].digest)
+    flags = "--case", 1, "--wait", "--timeout", 30, "--ledger", lab.path
+    attestor = lab.attestor()
+    for found, code in zip(findings, codes, strict=True):
+        with answering(attestor, [], found):
+            assert kledger("rerun", claim, *flags).code == code
+
+
+def test_a_submission_for_other_hardware_fails_if_its_kernel_is_incorrect(lab, submit):
+    flags = "--time", "100us", "--hardware", "L4", "--rerun", "--wait", "--timeout", 30
+    with answering(lab.attestor(), [], "incorrect_numerical"):
+        assert submit(*flags).code == 1
+
+
+def test_a_wait_that_shows_nothing_does_not_succeed_for_a_refuted_claim(lab):
+    claim = lab.claim(50_000, workloadDigest=speedups.CASE)
+    lab.attestor().rerun(claim)
+    flags = "--on", "L4", "--wait", "--timeout", 30, "--ledger", lab.path
+    with answering(lab.attestor(hardware=examples.L4), []):
+        assert kledger("rerun", claim, *flags).code == 1
+
+
+@pytest.mark.parametrize(
+    ("score", "other", "code"),
+    [("incorrect_numerical", "incorrect_numerical", 1), (20_000, 20_000, 0)],
+)
+def test_a_wait_on_a_whole_suite_fails_only_for_a_fault(lab, score, other, code):
+    """The other case is wrong, or is too short for its time to show anything."""
+    lab.trust_to_seal()
+    claim = lab.claim(workloadDigest=examples.CASES[0].digest)
+    lab.attestor().rerun_suite(claim, score, 100_000, other)
+    (job,) = lab.ledger.jobs()
+    assert (job["outcome"], waiting.exit_code(job)) == ("confirmed", code)
 
 
 def test_gating_a_revision_leaves_its_claim_alone(lab, submit):
