@@ -138,9 +138,8 @@ class Assessor:
     def _weigh(self, found: Assessment, lineage: Lineage) -> None:
         """Note what a kernel's reruns say of one of its runs."""
         facts, run = self.facts, found.record
-        source = facts.entry(run.digest).entry.source
-        speedup = speedups.claimed(facts, run)
-        claim = Claim(run, self._hardware(run), source, speedup, lineage.revision)
+        claim = self._claim(run)
+        speedup = claim.speedup
         compare = partial(outcomes.compare, facts.authority, facts.vocabulary(), claim)
         is_over_reference = speedup is not None and speedup.baseline == REFERENCE
         version = lineage.version_of_reference(run) if is_over_reference else None
@@ -173,6 +172,19 @@ class Assessor:
         own = ([one.trial for one in past if one.kernel == k] for k in {r.kernel for r in past})
         beside = lineage.sealed_speedups.get((rerun.result.problem, rerun.result.baseline), ())
         return sealing.contradicts_baseline(job, own, beside)
+
+    def is_against(self, rerun: Rerun, record: Manifest) -> bool:
+        """Whether a rerun disputes a run or a revision, or would if it counted and had no lift."""
+        if rerun.trial.finding != "incorrect":
+            return False
+        if record.kind == RUN:
+            return self.lineage(record.revision).reaches(self._claim(record), rerun)
+        return self.lineage(record.digest).is_asked_of(record.operation, rerun)
+
+    def _claim(self, run: Manifest) -> Claim:
+        source = self.facts.entry(run.digest).entry.source
+        speedup = speedups.claimed(self.facts, run)
+        return Claim(run, self._hardware(run), source, speedup, self.lineage(run.revision).revision)
 
     def _hardware(self, run: Manifest) -> Hardware:
         environment = self.facts.record(run.environment, ENVIRONMENT)

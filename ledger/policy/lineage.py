@@ -93,14 +93,15 @@ class Lineage:
         return next((digest for digest in signed if digest in (earlier or versions)), None)
 
     def disputes_of(self, claim: Claim) -> list[Rerun]:
+        return [rerun for rerun in self._convictions if self.reaches(claim, rerun)]
+
+    def reaches(self, claim: Claim, rerun: Rerun) -> bool:
         """A dispute follows the kernel, workload and hardware, so a fresh claim keeps it."""
-        return [
-            rerun
-            for rerun in self._convictions
-            if claim.may_be_for(rerun.trial.problem)
+        return (
+            claim.may_be_for(rerun.trial.problem)
             and any(map(claim.is_judged_by, self._as_tried(rerun)))
             and self._is_on_its_hardware(claim, rerun.trial)
-        ]
+        )
 
     def disputes_for(self, operation: str) -> list[Rerun]:
         return [rerun for rerun in self._convictions if self.is_asked_of(operation, rerun)]

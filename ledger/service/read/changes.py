@@ -26,7 +26,7 @@ def of(assessor: Assessor, found: Assessment) -> list[Change]:
     past = assessor.history(revision)
     changes = [
         *_set_aside(assessor, record, past.set_aside),
-        *_lifted(facts, [rerun for rerun in past.reruns if bears_on(assessor, rerun, record)]),
+        *_lifted(facts, [rerun for rerun in past.reruns if assessor.is_against(rerun, record)]),
         *_taken_down(facts, record, revision),
     ]
     if revision and record.kind == RUN and found.lifecycle == "retracted":
@@ -42,7 +42,7 @@ def bears_on(assessor: Assessor, rerun: Rerun, record: Manifest) -> bool:
         return True
     if record.kind != RUN:
         return assessor.lineage(record.digest).is_asked_of(record.operation, rerun)
-    return rerun.trial.finding == "incorrect" and rerun.trial.is_within(record.workload)
+    return assessor.is_against(rerun, record)
 
 
 def _set_aside(assessor: Assessor, record: Manifest, reruns: Sequence[Rerun]) -> Iterator[Change]:
@@ -80,8 +80,7 @@ def _ends(logged: AnyLogged, rerun: Rerun) -> str | None:
     return None
 
 
-def _lifted(facts: Facts, reruns: Sequence[Rerun]) -> Iterator[Change]:
-    wrong = [rerun for rerun in reruns if rerun.trial.finding == "incorrect"]
+def _lifted(facts: Facts, wrong: Sequence[Rerun]) -> Iterator[Change]:
     for digest in {each for r in wrong for each in (r.run.digest, r.logged.statement.subject)}:
         what = f"The root lifted the dispute that rerun {short(digest)} began"
         yield from _corrected(facts, digest, "lift", what)

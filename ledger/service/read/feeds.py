@@ -83,11 +83,8 @@ def _events(tx: Transaction, found: Assessment) -> Iterator[Event]:
     said = [changes.as_change(wording.correction(each), each) for each in own]
     for change in (*said, *changes.of(tx.assessor, found)):
         yield event(change["index"], change["at"], change["what"], f"Reason: {change['reason']}")
-    disputes = {rerun.run.digest for rerun in found.disputes}
     for rerun in _reruns(tx, found) if has_level else ():
-        # A claim's rerun may be wrong on other work or hardware, which disputes only its revision.
-        is_its = record.kind != RUN or rerun.run.digest in disputes
-        what = "Disputed" if is_its and rerun.trial.finding == "incorrect" else "Rerun"
+        what = "Disputed" if tx.assessor.is_against(rerun, record) else "Rerun"
         detail = f"{rerun.grant.operator} found it {wording.found(runs.rerun_view(rerun))}."
         yield event(rerun.logged.index, rerun.logged.entry.at, what, f"An attestor of {detail}")
 

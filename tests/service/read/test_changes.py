@@ -98,6 +98,42 @@ def test_a_feed_does_not_call_a_claim_disputed_by_other_work(lab, web, hardware,
     assert titles(web, examples.revision().digest)[0].startswith("Disputed: ")
 
 
+@pytest.mark.parametrize("is_its_rerun", [False, True])
+@pytest.mark.parametrize(
+    ("hardware", "case", "told"),
+    [(examples.L4, 1, 0), (examples.H100, 0, 0), (examples.H100, 1, 1)],
+)
+def test_a_run_is_told_only_of_a_lifted_dispute_that_it_had(
+    lab, hardware, case, told, is_its_rerun
+):
+    claim = lab.claim(hardware=hardware, workloadDigest=examples.CASES[1].digest)
+    rerun = claim if is_its_rerun else examples.revision().digest
+    wrong = lab.attestor().rerun(rerun, status="incorrect_numerical", case=case)
+    assert lab.verified(claim)["disputed"] == bool(told)
+    lab.correct("lift", wrong)
+    assert len(lab.ledger.show(claim)["changes"]) == told
+
+
+def test_a_run_is_not_told_that_a_wrong_rerun_on_another_gpu_stopped_counting(lab):
+    claim = lab.claim(hardware=examples.L4, workloadDigest=examples.CASES[1].digest)
+    wrong = lab.attestor().rerun(examples.revision().digest, status="incorrect_shape", case=1)
+    lab.correct("retract", wrong)
+    assert lab.ledger.show(claim)["changes"] == []
+
+
+def test_a_feed_does_not_call_a_revision_disputed_on_a_case_that_is_no_longer_bound(lab, web):
+    boards.catalogue(lab, *boards.CASES)
+    boards.admit(lab, boards.HALVE)
+    revision = examples.revision(operation={"specDigest": boards.OPERATION.digest})
+    lab.add(revision, blobs=[examples.CODE])
+    lease = (attestor := lab.attestor()).lease(revision.digest, case=1)
+    attestor.report(lease, (boards.HALVE.cases[1].digest, "incorrect_shape"))
+    assert titles(web, revision.digest)[0].startswith("Disputed: ")
+    boards.admit(lab, boards.HALVE, refuse=[boards.CASES[1].digest])
+    assert not lab.verified(revision.digest)["disputed"]
+    assert titles(web, revision.digest)[0].startswith("Rerun: ")
+
+
 def test_a_stranger_cannot_put_a_dispute_in_a_feed_by_another_operation(lab, web):
     lab.admit([boards.HALVE])
     (attestor := lab.attestor()).rerun(lab.claim())
