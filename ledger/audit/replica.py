@@ -53,7 +53,7 @@ def updated(
     with locking.locked(home / "lock"):
         if full and folder.exists():
             shutil.rmtree(folder)
-        files.make_folder(folder)
+        files.make_folder(folder, 0o700)
         remembered = [read_checkpoint(last)] if last.exists() else []
         blobs = _DocumentCache(folder / _BLOBS, source)
         with closing(Sqlite(folder / _DATABASE, private=True)) as database:

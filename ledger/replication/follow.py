@@ -115,7 +115,10 @@ class _Follower:
             if self._stated.origin != trust.origin:
                 raise Invalid(f"it is of {self._stated.origin!a:.200}, not of {trust.origin}")
             if trust.root_chain and self._stated.size <= trust.root_chain[-1][0]:
-                raise Invalid(f"it ends before entry {trust.root_chain[-1][0]}, which is pinned")
+                pinned = f"entry {trust.root_chain[-1][0]}, which is pinned"
+                if Checkpoint.stated(self._source.checkpoint()).size > trust.root_chain[-1][0]:
+                    raise CouldNotCheck(f"the witnesses have not yet cosigned {pinned}")
+                raise Invalid(f"it ends before {pinned}")
             checks.check_believed(self._signed, trust)
 
     def _open(self, signed: str) -> Checkpoint:

@@ -70,7 +70,7 @@ def recover(
 def _create(folder: Path, source: LogSource, trust: Trust, advance: Advance) -> MirrorReport:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Invalid(f"{folder} is neither an empty folder nor a mirror")
-    files.make_folder(folder)
+    files.make_folder(folder, 0o700)
     try:
         with closing(Instance(folder, trust, Storage(), mirror=True)) as instance:
             instance.save_settings()  # First, so that a run that is killed can be repeated.

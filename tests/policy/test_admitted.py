@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from attestor.daemon import admission
-from ledger.core.canonical import sha256
+from ledger.core.canonical import sha256, short
 from ledger.core.errors import Forbidden, Invalid
 from ledger.records import manifest
 from ledger.records.batch import Record
@@ -78,6 +78,16 @@ def test_what_was_made_void_or_is_other_work_cannot_be_admitted_again(lab):
     unadmit(lab, "double", "--void")
     with pytest.raises(Invalid, match="void, which is final"):
         admit_again(lab)
+
+
+def test_a_name_does_not_make_a_mended_version_void_too(lab):
+    mended = dataclasses.replace(PROBLEM, files={"reference.py": b"# mended\n"})
+    admit_again(lab, mended)
+    refused = unadmit(lab, "double", "--void")
+    assert refused.code == 1
+    assert f"{short(PROBLEM.digest)}, {short(mended.digest)}" in refused.err
+    assert unadmit(lab, short(PROBLEM.digest), "--void").ok["withdrawn"] == [PROBLEM.digest]
+    assert [problem["definition"] for problem in lab.ledger.problems()] == [mended.digest]
 
 
 def test_a_withdrawn_harness_gets_no_job_and_cannot_answer_a_later_lease(lab):

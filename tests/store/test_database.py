@@ -44,6 +44,11 @@ def test_opening_never_creates_and_creating_never_overwrites(lab, tmp_path):
         keyfiles.create(keyfiles.in_ledger(lab.path, "root"))
 
 
+def test_other_users_cannot_enter_a_new_ledgers_folder(tmp_path):
+    creation.create(tmp_path / "new").close()
+    assert (tmp_path / "new").stat().st_mode & 0o077 == 0
+
+
 def test_digests_that_share_an_index_key_are_told_apart(lab):
     revision = examples.revision()
     twin = revision.digest[:-8] + "0" * 8

@@ -23,6 +23,7 @@ from ledger.witness.cosigner import Cosigner, Refusal
 from ledger.witness.gather import Gatherer, background
 from tests.support import examples, servers
 from tests.support.commands import kledger
+from tests.support.lab import PROBLEM
 from tests.support.liar import Auditor, changed, entries, forge
 
 KEY, OWN = PrivateKey(), PrivateKey()
@@ -130,6 +131,16 @@ def test_the_command_keeps_its_key_and_its_memory_across_a_kill(tmp_path):
             finally:
                 run.kill()
     assert answers == [(key, 200), (key, 409)]
+
+
+def test_witnesses_that_lag_behind_a_pin_do_not_make_a_log_invalid(lab, witnesses, operator):
+    witnesses("one", quorum=1)
+    assert operator("witnesses", "gather").code == 0
+    lab.root_says("withdrawal", PROBLEM.digest, reason="test", void=True)
+    lagging = Auditor(lab).audit()
+    assert (lagging.code, "have not yet cosigned" in lagging.err) == (3, True)
+    assert operator("witnesses", "gather").code == 0
+    assert Auditor(lab).audit().code == 0
 
 
 def test_a_quorum_is_required_of_proofs_audits_and_mirrors(lab, claim, witnesses, operator, export):

@@ -73,6 +73,11 @@ def withdraw(instance: Instance, tx: Transaction, ref: str, withdrawal: Withdraw
     if not changed:
         state = "void" if withdrawal.void else "withdrawn. Add --void to stop its reruns counting"
         raise Invalid(f"{ref} is already {state}")
+    if withdrawal.void and len(changed) > 1:
+        raise Invalid(
+            f"{ref} has several versions, and void is final: give one's digest. "
+            f"The oldest first, they are {', '.join(map(short, changed))}"
+        )
     for digest in changed:
         root_chain.append(instance, tx, digest, withdrawal)
         tx.queue.abandon_queued(digest)
@@ -93,7 +98,7 @@ def _is_news(authority: Authority, digest: str, terms: HarnessAdmission, *, name
 def _named(authority: Authority, ref: str) -> list[str]:
     text, problems = ref.strip().lower(), authority.problems
     if named := [digest for digest in problems.digests() if problems[digest].name == text]:
-        return named
+        return sorted(named, key=lambda digest: problems.admissions(digest)[0].index)
     prefix = text.removeprefix("sha256:")
     digests = [*problems.digests(), *authority.harnesses.terms]
     found = [digest for digest in digests if digest.startswith(f"sha256:{prefix}")]

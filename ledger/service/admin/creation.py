@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from ledger.core.errors import Invalid
-from ledger.local import keyfiles
+from ledger.local import files, keyfiles
 from ledger.records import schema
 from ledger.records.predicates import RegistrarGrant
 from ledger.records.trust import Trust
@@ -22,6 +22,7 @@ def create(folder: Path, origin: str | None = None, storage: Storage | None = No
         raise Invalid(f"there is already a ledger in {folder}")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Invalid(f"{folder} is not an empty folder")
+    files.make_folder(folder, 0o700)
     # Of two commands that race to create a ledger, only one can create the root key.
     root = keyfiles.create(keyfiles.in_ledger(folder, "root"))
     try:
