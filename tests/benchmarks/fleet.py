@@ -39,18 +39,25 @@ def patiently(act, *arguments):
         time.sleep(RETRY_SECONDS)
 
 
+def sleep_until(moment):
+    time.sleep(max(0, moment - time.monotonic()))
+
+
 def attest(attestor, desk, stop, delivered):
+    """A result is due every 30 seconds, counted from the first lease."""
     stop.wait(random.uniform(0, JOB_SECONDS))
+    due = time.monotonic()
     while not stop.is_set():
         if (lease := patiently(desk.lease, attestor.offer)) is None:
             with contextlib.suppress(Unavailable):
                 while not stop.wait(IDLE_SECONDS) and not desk.wait(attestor.offer):
                     pass
             continue
-        time.sleep(2 * JOB_SECONDS / 3)
+        due += JOB_SECONDS
+        sleep_until(due - JOB_SECONDS / 3)
         with contextlib.suppress(Unavailable):
             desk.renew(lease["entry"]["job"])
-        time.sleep(JOB_SECONDS / 3)
+        sleep_until(due)
         patiently(desk.deliver, result := attestor.result(lease))
         delivered.append(result.statements[0].digest)
 
@@ -75,7 +82,7 @@ def prepare(lab, options):
         for one, gpu in zip(attestors, gpus, strict=True):
             grant = AttestorGrant(str(one.key.public), "alpha", [gpu["product"]], "namespaces")
             root_chain.append(lab.instance, tx, root_chain.key_subject(one.key.public), grant)
-    codes = [b"# %d" % n for n in range(options.busy * (options.seconds // JOB_SECONDS + 1))]
+    codes = [b"# %d" % n for n in range(options.busy * (options.seconds // JOB_SECONDS + 2))]
     lab.add(*map(examples.revision, codes), blobs=codes)
     claims = [lab.claim(revision=examples.revision(code)) for code in codes]
     for claim in claims:
@@ -95,6 +102,7 @@ def run(lab, options):
     for thread in threads:
         thread.start()
     time.sleep(JOB_SECONDS)
+    start = time.monotonic()
     urls = {"the attestors' server": url, "a second server": second_url}
     pages = {name: readers.submit(read, at, claims, options.seconds) for name, at in urls.items()}
     for kills_left in range(options.kills, -1, -1):
@@ -102,7 +110,7 @@ def run(lab, options):
         if kills_left:
             server.kill(), server.wait()
             server, _ = servers.start_server(lab.path, "--quiet", port=port)
-    rate = len(delivered) / options.seconds
+    rate = len(delivered) / (time.monotonic() - start)
     stop.set()
     for thread in threads:
         thread.join()
