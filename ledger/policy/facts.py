@@ -1,8 +1,9 @@
 """The plain facts of a log: what is stored, what is missing, and what has been corrected."""
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from functools import cached_property
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from ledger.core import strictjson
 from ledger.core.canonical import Json, sha256
@@ -50,15 +51,31 @@ def vocabulary_of(
 
 
 class Facts:
-    """One prefix of one log, seen through one trust file. It remembers what it has worked out."""
+    """One prefix of one log, seen through one trust file. It remembers what it has worked out.
+
+    It remembers only what later entries cannot change, unless they are the root's.
+    """
 
     def __init__(self, log: Log, trust: Trust) -> None:
         self.log = log
         self.trust = trust
         self._manifests: dict[str, Manifest] = {}
+        self._given: list[str] = []
         self._complete: set[str] = set()
         self._pages: dict[str, bytes] = {}
         self._documents: dict[tuple[str, str], Json] = {}
+
+    def through(self, log: Log) -> Self:
+        """The same facts and memory, asking another view of the same log."""
+        other = copy(self)
+        other.log = log
+        return other
+
+    def free_temporary(self) -> None:
+        """Documents may be large, and a manifest that was given has its sender's order of keys."""
+        self._documents.clear()
+        while self._given:
+            self._manifests.pop(self._given.pop(), None)
 
     @cached_property
     def authority(self) -> Authority:
@@ -87,6 +104,7 @@ class Facts:
     def remember(self, record: Manifest) -> None:
         """Spare reading back a manifest that was logged just now."""
         self._manifests[record.digest] = record
+        self._given.append(record.digest)
 
     def record(self, digest: str, *kinds: str) -> Manifest | None:
         """A stored record as the root has amended it, if it is of one of these kinds or of any."""

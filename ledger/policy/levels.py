@@ -1,8 +1,10 @@
 """Levels. `Assessor.assess` is the one function that gives them, online and offline."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
+from typing import Any, TypeVar
 
 from ledger.policy import corrections, outcomes, reasons, reruns, sealing, speedups
 from ledger.policy.assessment import Assessment
@@ -15,6 +17,8 @@ from ledger.records.hardware import Hardware
 from ledger.records.manifest import ENVIRONMENT, IMPLEMENTATION, RUN, Manifest
 from ledger.records.states import LEVELS, Level, Unranked
 
+T = TypeVar("T")
+
 
 class Assessor:
     """Assesses records of one prefix of a log, and works nothing out twice."""
@@ -24,11 +28,19 @@ class Assessor:
         self._histories: dict[tuple[str, ...], History] = {(): History()}
         self._lineages: dict[str, Lineage] = {}
         self._assessed: dict[str, Assessment] = {}
+        self._derived: dict[tuple[object, str], Any] = {}
 
     def assess(self, digest: str) -> Assessment:
         if digest not in self._assessed:
             self._assessed[digest] = self._assess(self.facts.need(digest))
         return self._assessed[digest]
+
+    def once(self, derive: Callable[["Assessor", str], T], digest: str) -> T:
+        """Remember something else about a record. `derive` may read only this assessor."""
+        if (derive, digest) not in self._derived:
+            self._derived[derive, digest] = derive(self, digest)
+        derived: T = self._derived[derive, digest]
+        return derived
 
     def free_assessments(self) -> None:
         """Save memory in a long pass. Kernels' histories cost more to derive, and are kept."""

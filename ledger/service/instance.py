@@ -14,10 +14,10 @@ from ledger.records import schema
 from ledger.records.trust import Trust
 from ledger.service import root_requests
 from ledger.service.index import indexer
+from ledger.service.memos import Memos
 from ledger.service.rollback_guard import RollbackGuard
-from ledger.service.root_chain_cache import RootChainCache
 from ledger.service.transaction import Transaction
-from ledger.store.database import REVISION
+from ledger.store.database import REVISION, Connection
 from ledger.store.storage import Storage
 
 SETTINGS = "ledger.json"
@@ -35,7 +35,7 @@ class Instance:
         self.database = storage.open_database(folder)
         self.blobs = storage.open_blobs(folder)
         self._seen_blob: str | None = None
-        self._root_chain = RootChainCache()
+        self.memos = Memos(self.blobs)
 
     @classmethod
     def from_settings(cls, folder: Path) -> "Instance":
@@ -101,8 +101,8 @@ class Instance:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self.database.read() as connection:
-            yield Transaction(connection, self.blobs, self.trust, self._root_chain)
+        with self.database.read() as connection, self._transaction(connection) as tx:
+            yield tx
 
     @contextmanager
     def write(self, *, dry_run: bool = False, upkeep: bool = False) -> Iterator[Transaction]:
@@ -113,8 +113,7 @@ class Instance:
         if not upkeep:
             self.refuse_mirror()
             self.check_blob_store()
-        with self.database.write() as connection:
-            tx = Transaction(connection, self.blobs, self.trust, self._root_chain)
+        with self.database.write() as connection, self._transaction(connection) as tx:
             size = tx.log.size()
             yield tx
             if dry_run:
@@ -126,7 +125,16 @@ class Instance:
                 self._sign(tx, size)
             # A crash from here to the commit leaves blobs that no entry names, which is harmless.
             self.blobs.put_all(tx.log.unsaved_blobs.values())
+            connection.commit()  # Or a reader could take its memo, and not yet see its entries.
         tx.finish(self.database)
+
+    @contextmanager
+    def _transaction(self, connection: Connection) -> Iterator[Transaction]:
+        memo = self.memos.take(connection, self.trust)
+        try:
+            yield Transaction(connection, self.blobs, self.trust, memo)
+        finally:
+            self.memos.keep(memo)
 
     def check_blob_store(self) -> None:
         """Refuse a store that has none of the log's first blobs, as an unmounted volume has not."""

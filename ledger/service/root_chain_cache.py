@@ -1,11 +1,10 @@
 """Reading the root's chain, which grows with every grant, once and not in every transaction.
 
-The steps that follow from a chain and from content alone are kept with it. Which reruns there are,
-and which of them count, is still read from the log each time.
+The steps that follow from a chain and from content alone are kept with it, for all threads.
 """
 
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import cache, partial
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
@@ -47,15 +46,10 @@ class RootChainCache:
 
 
 class CachedFacts(Facts):
-    def __init__(self, log: SqlLog, trust: Trust, cache: RootChainCache) -> None:
+    def __init__(self, log: SqlLog, trust: Trust, chains: RootChainCache) -> None:
         super().__init__(log, trust)
-        self._read_chain = partial(cache.chain, log, trust)
-        self._known_chain: Chain | None = None
-
-    def _chain(self) -> Chain:
-        """On Python 3.11 a `cached_property` would make all threads wait for each one's query."""
-        self._known_chain = self._known_chain or self._read_chain()
-        return self._known_chain
+        # On Python 3.11 a `cached_property` would make all threads wait for each one's query.
+        self._chain = cache(partial(chains.chain, log, trust))
 
     @property
     def authority(self) -> Authority:

@@ -11,7 +11,7 @@ from ledger.policy.levels import Assessor
 from ledger.policy.log import Prefix
 from ledger.records.statement import Statement
 from ledger.records.trust import Trust
-from ledger.service.root_chain_cache import CachedFacts, RootChainCache
+from ledger.service.memos import Memo
 from ledger.store.accounts import Accounts
 from ledger.store.audit import AuditQueries
 from ledger.store.blobs import Blobs
@@ -33,13 +33,9 @@ class Transaction:
     """Everything a use case may touch, all at one moment."""
 
     def __init__(
-        self,
-        connection: Connection,
-        blobs: Blobs,
-        trust: Trust,
-        cache: RootChainCache | None = None,
+        self, connection: Connection, blobs: Blobs, trust: Trust, memo: Memo | None = None
     ) -> None:
-        self.log = SqlLog(connection, blobs)
+        self.log = memo.log if memo else SqlLog(connection, blobs)
         self.index = Index(connection)
         self.catalogue = Catalogue(connection)
         self.cohorts = Cohorts(connection)
@@ -50,8 +46,8 @@ class Transaction:
         self.tokens = Tokens(connection)
         self.accounts = Accounts(connection)
         self.publishers = Publishers(connection)
-        self.facts = CachedFacts(self.log, trust, cache) if cache else Facts(self.log, trust)
-        self.assessor = Assessor(self.facts)
+        self.assessor = memo.assessor if memo else Assessor(Facts(self.log, trust))
+        self.facts = self.assessor.facts
         self.unsigned: list[Statement] = []
         self.after_commit: list[Callable[[], object]] = []
         self.erased = False

@@ -17,6 +17,9 @@ from ledger.store.tables.log import Entry, Lookup
 # The fields of an entry by which it can be found.
 Field = Literal["digest", "body", "topic"]
 
+# About what an entry takes besides its body, and an answer besides its entries.
+_ENTRY_BYTES, _ANSWER_BYTES = 500, 200
+
 _QUERIES = {
     field: select(key, Entry.position, Entry.entry, Entry.body)
     .join(Entry, col(Entry.position) == Lookup.position)
@@ -51,10 +54,11 @@ class EntryRow(NamedTuple):
 
 
 class EntryCache:
-    """The entries that one transaction has looked up. Each is parsed once, however it is found."""
+    """The entries that have been looked up. Each is parsed once, however it is found."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self.connection = connection
+        self.size_bytes = 0
         self._parsed: dict[int, AnyLogged] = {}
         self._found: dict[Field, dict[str, list[AnyLogged]]] = {
             "digest": {},
@@ -74,10 +78,10 @@ class EntryCache:
         found: dict[str, list[AnyLogged]] = {value: [] for value in values if value not in known}
         key_of = topic_key if field == "topic" else digest_key
         for keys in chunks(set(map(key_of, found))):
-            rows = self._connection.execute(_QUERIES[field], {"keys": keys}).all()
+            rows = self.connection.execute(_QUERIES[field], {"keys": keys}).all()
             for key, position, encoded, body in sorted(map(tuple, rows)):
                 if position not in self._parsed:
-                    self._parsed[position] = EntryRow(position, encoded, body).parse()
+                    self._remember(EntryRow(position, encoded, body).parse())
                 logged = self._parsed[position]
                 value = getattr(logged.entry, field)
                 if value in found:
@@ -87,11 +91,16 @@ class EntryCache:
                         f"the index misfiles entry {position}; run `kledger reindex`"
                     )
         known |= found
+        self.size_bytes += _ANSWER_BYTES * len(found)
 
     def extend(self, added: Iterable[AnyLogged]) -> None:
         """Keep the cached answers true after entries have been appended."""
         for logged in added:
-            self._parsed[logged.index] = logged
+            self._remember(logged)
             for field, known in self._found.items():
                 if (value := getattr(logged.entry, field)) in known:
                     known[value] = [*known[value], logged]
+
+    def _remember(self, logged: AnyLogged) -> None:
+        self._parsed[logged.index] = logged
+        self.size_bytes += _ENTRY_BYTES + len(logged.body or b"")

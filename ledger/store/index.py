@@ -1,18 +1,19 @@
 """Writing the index, and finding records in it by digest prefix, name or link."""
 
+import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam
-from sqlmodel import col, delete, select
+from sqlmodel import col, delete, insert, select
 
 from ledger.records.entry import subject_of
 from ledger.records.states import Level, RunClass, RunStatus
 from ledger.store import raw, tables
 from ledger.store.chunking import chunks
 from ledger.store.lookup import digest_key
-from ledger.store.tables.log import Link, Lookup, Name, StaleIndex, Term
+from ledger.store.tables.log import IndexBuild, Link, Lookup, Name, StaleIndex, Term
 
 MAX_CANDIDATES = 20
 
@@ -123,6 +124,12 @@ class Index:
     def clear(self) -> None:
         for table in tables.log.INDEX:
             self._connection.execute(delete(table))
+        self.mark_replaced()
+
+    def mark_replaced(self) -> None:
+        """A server may remember the answers of an index that was damaged."""
+        self._connection.execute(delete(IndexBuild))
+        self._connection.execute(insert(IndexBuild), {"number": secrets.randbits(63)})
 
     def dump(self, table: Table) -> Iterator[tuple[object, ...]]:
         query = table.select().order_by(*table.primary_key).execution_options(yield_per=2_000)

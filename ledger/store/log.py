@@ -1,4 +1,4 @@
-"""The log in SQL, within one transaction. It answers the policy's questions and appends."""
+"""The log in SQL, in one transaction at a time. It answers the policy's questions and appends."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
@@ -13,11 +13,27 @@ from ledger.store import raw, tables
 from ledger.store.blobs import Blobs
 from ledger.store.entries import EntryCache, EntryRow
 from ledger.store.lookup import LookupRow, topic_key
-from ledger.store.tables.log import Checkpoint, Lookup, Tile, Witnessed
+from ledger.store.tables.log import Checkpoint, IndexBuild, Lookup, Tile, Witnessed
+
+# Beyond this many new entries, it is cheaper to begin again than to bring a cache up to date.
+MAX_BEHIND = 1_000
 
 # Every write runs these several times, so they are built once.
 _LAST_POSITION = select(func.max(tables.log.Entry.position))
 _LAST_CHECKPOINT = select(Checkpoint.note).order_by(col(Checkpoint.size).desc()).limit(1)
+_CHECKPOINT_AT = select(Checkpoint.note).where(col(Checkpoint.size) == bindparam("size"))
+_HEAD = select(
+    _LAST_POSITION.scalar_subquery(),
+    _LAST_CHECKPOINT.scalar_subquery(),
+    select(IndexBuild.number).scalar_subquery(),
+    _CHECKPOINT_AT.scalar_subquery(),
+)
+_ROWS = (
+    select(tables.log.Entry.position, tables.log.Entry.entry, tables.log.Entry.body)
+    .where(col(tables.log.Entry.position) >= bindparam("start"))
+    .where(col(tables.log.Entry.position) < bindparam("end"))
+    .order_by(col(tables.log.Entry.position))
+)
 _NEWEST_UNDER = (
     select(Lookup.position, Lookup.digest)
     .where(col(Lookup.topic_key) == bindparam("key"))
@@ -39,7 +55,38 @@ class SqlLog:
         self._cache = EntryCache(connection)
         # Only this transaction can change these: a reader has a snapshot, and a writer the lock.
         self._size: int | None = None
+        self._checkpoint: str | None = None
         self._last_tiles: dict[int, tuple[int, bytes]] = {}
+        self._index_build: int | None = None
+        self._appended: list[AnyLogged] = []
+        self._preloaded: dict[str, int] = {}
+        self.can_resume = False
+
+    def read_head(self) -> str | None:
+        """Note how the log now ends, and return the checkpoint of the size that it had before."""
+        head = self._connection.execute(_HEAD, {"size": self._size or 0}).one()
+        last, self._checkpoint, self._index_build, earlier = head
+        self._size, self.can_resume = 0 if last is None else last + 1, True
+        return str(earlier) if earlier else None
+
+    def resume(self, connection: Connection) -> list[AnyLogged] | None:
+        """Go on in another transaction, and return what was appended since the last one began.
+
+        None if what was read may no longer be true, as after a rollback, a restore or a reindex.
+        """
+        size, signed, index_build = self.size(), self._checkpoint, self._index_build
+        self._connection = self._cache.connection = connection
+        is_same_log = self.read_head() == signed and self._index_build == index_build
+        if not (signed and is_same_log and size <= self.size() <= size + MAX_BEHIND):
+            return None
+        others = list(self.scan(size, self.size())) if self.size() > size else []
+        self._cache.extend(others)
+        added, self._appended, self._last_tiles = self._appended + others, [], {}
+        return added
+
+    @property
+    def cached_bytes(self) -> int:
+        return self._cache.size_bytes
 
     def find(self, entry_type: type[E], digest: str) -> Logged[E] | None:
         for logged in self._cache.get("digest", digest):
@@ -69,9 +116,15 @@ class SqlLog:
         self._cache.load("digest", digests)
         self._cache.load("topic", topics)
 
+    def to_preload(self, topic: str) -> Sequence[AnyLogged]:
+        """The entries under a topic that no earlier call has returned."""
+        entries, start = self.by_topic(topic), self._preloaded.get(topic, 0)
+        self._preloaded[topic] = len(entries)
+        return entries[start:]
+
     def clear_cache(self) -> None:
         """Drop what has been read, so that a long pass needs little memory."""
-        self._cache = EntryCache(self._connection)
+        self._cache, self._preloaded, self.can_resume = EntryCache(self._connection), {}, False
 
     def at(self, position: int) -> AnyLogged | None:
         return next(self.scan(position, position + 1), None)
@@ -80,13 +133,8 @@ class SqlLog:
         return map(EntryRow.parse, self.rows(start, end))
 
     def rows(self, start: int, end: int) -> list[EntryRow]:
-        stored = tables.log.Entry
-        query = (
-            select(stored.position, stored.entry, stored.body)
-            .where(stored.position >= start, stored.position < end)
-            .order_by(col(stored.position))
-        )
-        return list(starmap(EntryRow, self._connection.execute(query).all()))
+        found = self._connection.execute(_ROWS, {"start": start, "end": end})
+        return list(starmap(EntryRow, found.all()))
 
     def encoded(self, start: int, end: int) -> Sequence[bytes]:
         """Stored entries, without their bodies."""
@@ -112,6 +160,8 @@ class SqlLog:
         rows = [EntryRow(new.index, canonical(new.entry.to_json()), new.body) for new in added]
         self._insert(rows, list(map(LookupRow.of, added)))
         self._cache.extend(added)
+        self._appended += added
+        self.can_resume &= len(self._appended) <= MAX_BEHIND
         return added
 
     def append_rows(self, rows: Sequence[EntryRow], lookups: Sequence[LookupRow]) -> None:
@@ -143,7 +193,7 @@ class SqlLog:
 
     def checkpoint(self) -> str | None:
         """The latest signed checkpoint."""
-        return self._connection.scalar(_LAST_CHECKPOINT)
+        return self._checkpoint or self._connection.scalar(_LAST_CHECKPOINT)
 
     def checkpoints(self) -> Iterator[tuple[int, str]]:
         """Every checkpoint's size and signed note, oldest first."""
@@ -152,6 +202,7 @@ class SqlLog:
 
     def add_checkpoint(self, size: int, note: str) -> None:
         self._connection.execute(insert(Checkpoint), {"size": size, "note": note})
+        self._checkpoint = note
 
     def witnessed(self) -> str | None:
         """The newest checkpoint that a quorum cosigned, with the cosignatures."""

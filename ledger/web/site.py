@@ -55,6 +55,9 @@ class Site:
     public_url: str | None = None
     providers: "Providers | None" = None
 
+    def __post_init__(self) -> None:
+        self.instance.memos.are_kept = True
+
     @cached_property
     def sessions(self) -> Sessions:
         return Sessions(self.instance)

@@ -14,6 +14,7 @@ from ledger.core.keys import PrivateKey
 from ledger.core.note import Verifier
 from ledger.records.batch import Batch, Record
 from ledger.records.entry import Stamp
+from ledger.service.memos import Memos
 from ledger.service.write import root_chain
 from tests.support import examples
 from tests.support.commands import kledger
@@ -32,6 +33,7 @@ def edit(lab, sql):
     lab.damaged = True
     with closing(sqlite3.connect(lab.path / "ledger.db")) as connection, connection:
         assert connection.execute(sql).rowcount
+    lab.instance.memos = Memos(lab.instance.blobs)  # As after a restart.
 
 
 def assert_is_evidence(lab, result):

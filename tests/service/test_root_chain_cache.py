@@ -23,6 +23,7 @@ from tests.support.reports import timed
 def other(lab):
     """Another server on the same database."""
     with closing(Instance.open(lab.path)) as instance:
+        instance.memos.are_kept = True
         yield instance
 
 

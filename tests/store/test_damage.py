@@ -7,6 +7,7 @@ import ledger
 from ledger.core.canonical import sha256
 from ledger.core.errors import CouldNotCheck
 from ledger.local import keyfiles
+from ledger.service.memos import Memos
 from ledger.store import tables
 from ledger.store.lookup import topic_key
 from tests.support import examples
@@ -26,6 +27,7 @@ def claim(lab):
 def edit(lab, change):
     """Change the database behind the ledger's back, by SQL or by `replacing`."""
     lab.damaged = True
+    lab.instance.memos = Memos(lab.instance.blobs)  # As after a restart.
     with lab.instance.database.write() as connection:
         if isinstance(change, str):
             assert connection.exec_driver_sql(change).rowcount

@@ -96,6 +96,7 @@ class Lab:
         else:
             self.instance = creation.create(self.path, origin, storage)
             self.admit([PROBLEM], adopt=policy > 1)
+        self.instance.memos.are_kept = True  # As in a server, so that every test tries them.
         self.backend = EmbeddedBackend(self.instance)
         self.ledger = Ledger(self.backend)
         self.damaged = False
@@ -204,7 +205,9 @@ class Lab:
             additions = [(stamp.blob(data), None) for data in batch.blobs]
             additions += [(stamp.record(record), record.manifest.body) for record in batch.records]
             additions += [(stamp.statement(signed), signed.body) for signed in batch.statements]
-            return tx.log.append([*additions, *entries])
+            added = tx.log.append([*additions, *entries])
+            tx.log.clear_cache()  # A raw entry must be read back from its bytes.
+            return added
 
 
 class Attestor:

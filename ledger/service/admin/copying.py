@@ -48,6 +48,7 @@ def copy(
                 target.blobs.put(data)
         storage.copy_tables(reading, writing, kept)
         new = Transaction(writing, target.blobs, target.trust)
+        new.index.mark_replaced()
         new.check_tree(size := old.log.size())
         root = new.checkpoint()[0].root
     for digest in taken_down:

@@ -11,15 +11,20 @@ from ledger.service.transaction import Transaction
 
 def with_runs(tx: Transaction, digests: Collection[str]) -> None:
     """These records and, since a revision's level comes from its runs, those too."""
-    records(tx, {*digests, *runs_of(tx, digests)})
+    runs = (run.digest for each in _run_topics(tx, digests) for run in tx.log.to_preload(each))
+    records(tx, {*digests, *runs})
 
 
 def runs_of(tx: Transaction, digests: Collection[str]) -> list[str]:
     """The runs of those of these records that are revisions."""
+    return [run.digest for each in _run_topics(tx, digests) for run in tx.log.by_topic(each)]
+
+
+def _run_topics(tx: Transaction, digests: Collection[str]) -> list[str]:
     tx.log.preload(digests)
     topics = [topic("run", d) for d in digests if tx.facts.record(d, IMPLEMENTATION)]
     tx.log.preload(topics=topics)
-    return [run.digest for each in topics for run in tx.log.by_topic(each)]
+    return topics
 
 
 def records(tx: Transaction, digests: Collection[str]) -> None:
@@ -33,7 +38,7 @@ def records(tx: Transaction, digests: Collection[str]) -> None:
     )
     kernels = (kernel for revision in revisions for kernel in facts.kernel_digests(revision))
     tx.log.preload(topics=(attempts := {topic("rerun", kernel) for kernel in kernels}))
-    signed = [e for each in attempts for e in tx.log.by_topic(each) if e.entry.kind == "rerun"]
+    signed = [e for each in attempts for e in tx.log.to_preload(each) if e.entry.kind == "rerun"]
     with suppress(Invalid):  # The policy will meet it too, and decide.
         runs = [logged.statement.subject for logged in signed]
         tx.log.preload(runs, (topic("correction", run) for run in runs))

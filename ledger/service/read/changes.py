@@ -19,7 +19,12 @@ MAX_CHANGES = 20
 
 def of(assessor: Assessor, found: Assessment) -> list[Change]:
     """The latest, in log order."""
-    facts, record = assessor.facts, found.record
+    return list(assessor.once(_latest, found.record.digest))
+
+
+def _latest(assessor: Assessor, digest: str) -> list[Change]:
+    facts, found = assessor.facts, assessor.assess(digest)
+    record = found.record
     revision = facts.record(
         record.revision if record.kind == RUN else record.digest, IMPLEMENTATION
     )

@@ -89,14 +89,14 @@ class Ranker:
         return {"run": run.record.digest, **standing(run), **measured, **self.rank(run, measured)}
 
 
-def attempts(facts: Facts, run: Assessment) -> Attempts:
+def attempts(run: Assessment, shown: slice) -> Attempts:
     return {
-        "reruns": [{**rerun_view(rerun), **weighed(said)} for rerun, said in run.reruns],
+        "reruns": [{**rerun_view(rerun), **weighed(said)} for rerun, said in run.reruns[shown]],
         "attestation": rerun_view(run.produced) if run.produced else None,
         "disputes": list(map(rerun_view, run.disputes)),
         "unanswered": [
             {"index": lease.index, "attestor": lease.entry.attestor, "at": lease.entry.at}
-            for lease in run.unanswered
+            for lease in run.unanswered[shown]
         ],
     }
 

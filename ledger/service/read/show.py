@@ -1,6 +1,10 @@
 """One record with its level, reruns, rank and remarks, as `kledger show` gives it."""
 
+from typing import NamedTuple
+
 from ledger.policy.assessment import Assessment
+from ledger.policy.levels import Assessor
+from ledger.policy.reruns import Rerun
 from ledger.protocol.backend import MAX_PAGE
 from ledger.protocol.replies.records import RecordView, RevisionView, RunView
 from ledger.records import comparison
@@ -26,29 +30,24 @@ def record(tx: Transaction, digest: str, limit: int = MAX_PAGE) -> RecordView:
     return _any_record(tx, assessment, limit)
 
 
-def run(tx: Transaction, assessment: Assessment, limit: int) -> RunView:
+def run(tx: Transaction, assessment: Assessment, limit: int, shown: slice = slice(None)) -> RunView:
+    """`shown` is the part of its reruns, and of its unanswered leases, to list."""
     measured = runs.measurement(tx.facts, assessment)
     return {
         **_any_record(tx, assessment, limit),
         **measured,
         **runs.Ranker(tx).rank(assessment, measured),
-        **runs.attempts(tx.facts, assessment),
+        **runs.attempts(assessment, shown),
     }
 
 
 def revision(tx: Transaction, assessment: Assessment, limit: int, offset: int = 0) -> RevisionView:
     """`offset` skips the fastest runs."""
     row = runs.Ranker(tx).row
-    all_runs = sorted(tx.assessor.runs_of(assessment.record.digest), key=_fastest_first)
-    named = {run.record.environment for run in all_runs}
-    environments = filter(None, (tx.facts.record(digest, ENVIRONMENT) for digest in named))
+    all_runs, products, disputes = tx.assessor.once(_all_runs, assessment.record.digest)
     # These are ranked first: they come fastest first, so a cohort is counted through only once.
     listed = [row(run) for run in all_runs[offset : offset + limit]]
     source = tx.facts.source(assessment.record)
-    disputes = assessment.disputes
-    if not tx.facts.rules.revisions_share_standing:
-        # Policy 1 disputes only runs, but whoever reads about a revision needs to know of them.
-        disputes = list({d.run.digest: d for run in all_runs for d in run.disputes}.values())
     return {
         **_any_record(tx, assessment, limit),
         "disputed": bool(disputes),
@@ -61,8 +60,25 @@ def revision(tx: Transaction, assessment: Assessment, limit: int, offset: int = 
         "best": {**row(assessment.best), **runs.caveats(assessment)} if assessment.best else None,
         "runs": listed,
         "runCount": len(all_runs),
-        "measuredOn": sorted({each.hardware["product"] for each in environments}),
+        "measuredOn": sorted(products),
     }
+
+
+class _AllRuns(NamedTuple):
+    fastest_first: list[Assessment]
+    products: set[str]
+    disputes: list[Rerun]
+
+
+def _all_runs(assessor: Assessor, revision: str) -> _AllRuns:
+    facts, found = assessor.facts, sorted(assessor.runs_of(revision), key=_fastest_first)
+    named = {run.record.environment for run in found}
+    environments = filter(None, (facts.record(digest, ENVIRONMENT) for digest in named))
+    disputes = assessor.assess(revision).disputes
+    if not facts.rules.revisions_share_standing:
+        # Policy 1 disputes only runs, but whoever reads about a revision needs to know of them.
+        disputes = list({d.run.digest: d for run in found for d in run.disputes}.values())
+    return _AllRuns(found, {each.hardware["product"] for each in environments}, disputes)
 
 
 def _any_record(tx: Transaction, assessment: Assessment, limit: int) -> RecordView:

@@ -178,6 +178,13 @@ class StaleIndex(SQLModel, table=True):
     position: int = row_number(automatic=False)
 
 
+class IndexBuild(SQLModel, table=True):
+    """One row at most. A new number tells servers to forget what the index has told them."""
+
+    __tablename__ = "index_build"
+    number: int = row_number(automatic=False)
+
+
 def _table(model: type[SQLModel]) -> Table:
     return SQLModel.metadata.tables[str(model.__tablename__)]
 

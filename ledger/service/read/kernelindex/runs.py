@@ -38,13 +38,15 @@ MAX_POINTS = 200
 def run(tx: Transaction, digest: str, offset: int = 0) -> RunDetail:
     """`offset` skips the newest reruns and unanswered leases."""
     facts, assessment = tx.facts, show.assess(tx, digest)
-    record, view = assessment.record, show.run(tx, assessment, LISTED)
+    # Pages count back from the newest, and each is in log order.
+    shown = slice(-offset - LISTED, -offset or None)
+    record, view = assessment.record, show.run(tx, assessment, LISTED, shown)
     revision, workload, protocol, environment = (
         facts.record(named.digest, *named.kinds) for named in record.references
     )
     owner = workload or revision
     operation = facts.record(owner.operation, OPERATION) if owner else None
-    native, attempts = record.spec.get("sourceNative", {}), _attempts_page(view, offset)
+    native, attempts = record.spec.get("sourceNative", {}), _attempts_page(view, assessment)
     manifests: RunManifests = {
         "run": record.value,
         "implementation": revision.value if revision else None,
@@ -90,17 +92,16 @@ def run(tx: Transaction, digest: str, offset: int = 0) -> RunDetail:
     }
 
 
-def _attempts_page(whole: Attempts, offset: int) -> AttemptsPage:
-    """Pages count back from the newest, and each is in log order."""
+def _attempts_page(shown: Attempts, run: Assessment) -> AttemptsPage:
     return {
-        "attestation": whole["attestation"],
-        "reruns": whole["reruns"][::-1][offset : offset + LISTED][::-1],
-        "rerunCount": len(whole["reruns"]),
-        "outcomeCounts": dict(Counter(rerun["outcome"] for rerun in whole["reruns"])),
-        "unanswered": whole["unanswered"][::-1][offset : offset + LISTED][::-1],
-        "unansweredCount": len(whole["unanswered"]),
-        "disputes": whole["disputes"][:LISTED],
-        "disputeCount": len(whole["disputes"]),
+        "attestation": shown["attestation"],
+        "reruns": shown["reruns"],
+        "rerunCount": len(run.reruns),
+        "outcomeCounts": dict(Counter(said.outcome for _, said in run.reruns)),
+        "unanswered": shown["unanswered"],
+        "unansweredCount": len(run.unanswered),
+        "disputes": shown["disputes"][:LISTED],
+        "disputeCount": len(run.disputes),
     }
 
 

@@ -40,6 +40,7 @@ def upgrade() -> None:
         *map(_required, ("project", "operation")),
         sa.Index("ix_project_revisions", "project", "operation", "position"),
     )
+    op.create_table("index_build", sa.Column("number", _ROW, primary_key=True, autoincrement=False))
     # Only the policy can fill these, and search terms have changed too.
     _create("stale_index")
     op.execute("INSERT INTO stale_index SELECT position FROM entries WHERE position = 0")

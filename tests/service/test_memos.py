@@ -1,0 +1,174 @@
+"""What one transaction has read and concluded is reused by the next, and changes no answer."""
+
+from contextlib import closing, contextmanager
+
+import pytest
+from sqlalchemy import Engine, event
+
+from ledger.core.errors import NotFound
+from ledger.policy.levels import Assessor
+from ledger.records.batch import Batch, Record
+from ledger.service import memos
+from ledger.service.admin import backups
+from ledger.service.embedded import EmbeddedBackend
+from ledger.service.index import indexer
+from ledger.service.instance import Instance
+from ledger.service.write.publish import publish
+from ledger.store import log
+from ledger.store.storage import Storage
+from tests.support import examples
+from tests.support.histories import REVISIONS, History, SealedHistory
+
+REVISION = examples.revision().digest
+
+
+@contextmanager
+def opened(lab):
+    with closing(EmbeddedBackend(Instance.open(lab.path))) as backend:
+        backend.instance.memos.are_kept = True
+        yield backend
+
+
+@pytest.fixture
+def other(lab):
+    """Another server on the same database."""
+    with opened(lab) as backend:
+        yield backend
+
+
+@contextmanager
+def queries():
+    """Gives the statements that are sent to any database."""
+    sent = []
+
+    def note(connection, cursor, statement, *_):
+        sent.append(statement)
+
+    event.listen(Engine, "before_cursor_execute", note)
+    yield sent
+    event.remove(Engine, "before_cursor_execute", note)
+
+
+def pages(backend, claim, revision=REVISION):
+    return backend.run(claim), backend.implementation(revision), backend.jobs(None, None, 5)
+
+
+@pytest.mark.parametrize(("kind", "seed"), [(History, 2), (History, 3), (SealedHistory, 1)])
+def test_a_running_server_answers_as_a_new_one_after_every_step(lab, other, kind, seed):
+    history = kind(lab, seed)
+    for _ in range(15):
+        history.advance(1)
+        with opened(lab) as new:
+            for claim, revision in zip(history.claims * 3, REVISIONS, strict=False):
+                expected = pages(new, claim, revision.digest)
+                assert pages(other, claim, revision.digest) == expected
+                assert pages(lab.backend, claim, revision.digest) == expected
+
+
+def test_pages_assess_nothing_again_after_a_write_about_another_kernel(lab, other, monkeypatch):
+    claim, attestor, assessed = lab.claim(), lab.attestor(), []
+    attestor.rerun(claim)
+    pages(other, claim)
+    lab.add(examples.revision(b"# another\n", "another"), blobs=[b"# another\n"])
+    assess = Assessor._assess
+    monkeypatch.setattr(Assessor, "_assess", lambda *given: assessed.append(1) or assess(*given))
+    pages(other, claim)
+    assert assessed == []
+
+
+def test_a_delivery_and_pages_read_no_more_entries_as_reruns_grow(lab, monkeypatch):
+    claim, attestor, parsed, costs = lab.claim(), lab.attestor(), [], []
+    parse = log.EntryRow.parse
+    monkeypatch.setattr(log.EntryRow, "parse", lambda row: parsed.append(row) or parse(row))
+    for count in (22, 10):  # A page lists 20.
+        for _ in range(count):
+            attestor.rerun(claim)
+        pages(lab.backend, claim)
+        parsed.clear()
+        with queries() as sent:
+            attestor.rerun(claim)
+            pages(lab.backend, claim)
+        costs.append((len(sent), len(parsed)))
+    (queries_then, _), (queries_now, entries_now) = costs
+    assert (queries_now <= queries_then, entries_now <= 1) == (True, True), costs
+
+
+def test_a_program_may_change_a_reply(lab):
+    claim = lab.claim()
+    with closing(EmbeddedBackend(Instance.open(lab.path))) as backend:
+        backend.show(claim)["manifest"]["spec"]["status"] = "timeout"
+        assert backend.show(claim)["status"] == "passed"
+
+
+def test_a_blob_that_was_missing_is_seen_when_it_comes(lab, other):
+    late = examples.revision(b"# late\n", "late")
+    claim = lab.claim(revision=late)
+    assert "source is not stored" in " ".join(other.show(claim)["evidence"]["reasons"])
+    lab.add(blobs=[b"# late\n"])
+    assert "source is not stored" not in " ".join(other.show(claim)["evidence"]["reasons"])
+
+
+def test_a_writer_forgets_what_it_concluded_before_its_own_entries(lab):
+    claim, attestor = lab.claim(), lab.attestor()
+    lease = attestor.lease(claim)
+    assert lab.level(claim) == "reported"
+    attestor.desk.deliver(attestor.result(lease))
+    assert lab.level(claim) == "verified"
+
+
+def test_entries_that_were_rolled_back_are_forgotten_though_others_take_their_place(lab, other):
+    lab.claim()
+    undone, done = examples.revision(b"# a", "a"), examples.revision(b"# b", "b")
+    with lab.instance.write(dry_run=True) as tx:
+        publish(tx, Batch([Record(undone)]), "operator")
+    other.publish(Batch([Record(done)]))
+    with lab.instance.read() as tx:
+        assert (tx.facts.record(undone.digest), tx.facts.record(done.digest)) == (None, done)
+
+
+def test_a_reader_keeps_its_snapshot_while_the_same_server_writes(lab):
+    claim, attestor = lab.claim(), lab.attestor()
+    with lab.instance.read() as tx:
+        attestor.rerun(claim)
+        assert (lab.level(claim), tx.assessor.assess(claim).level) == ("verified", "reported")
+    assert lab.level(claim) == "verified"
+
+
+@pytest.mark.embedded
+def test_a_restore_is_seen(lab, other, tmp_path):
+    backups.backup(lab.instance, tmp_path / "backup", lambda _: None)
+    claim = lab.claim()
+    other.show(claim)
+    with closing(Instance.open(tmp_path / "backup")) as saved:
+        backups.restore(saved, lab.path, Storage(), lambda _: None)
+    with other.instance.read() as tx, pytest.raises(NotFound):
+        tx.assessor.assess(claim)
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize("mend", ["reindex", "restore"])
+def test_what_a_damaged_index_said_is_forgotten_once_it_is_mended(lab, tmp_path, mend):
+    claim = lab.claim()
+    lab.attestor().rerun(claim)
+    backups.backup(lab.instance, tmp_path / "backup", lambda _: None)
+    with lab.instance.database.write() as connection:
+        connection.exec_driver_sql("DELETE FROM filings WHERE kind = 'rerun'")
+    with opened(lab) as server, closing(Instance.open(tmp_path / "backup")) as saved:
+        assert server.show(claim)["level"] == "reported"
+        if mend == "restore":
+            backups.restore(saved, lab.path, Storage(), lambda _: None)
+        else:
+            with lab.instance.write(upkeep=True) as tx:
+                indexer.rebuild(tx, lambda _: None)
+        assert server.show(claim)["level"] == "verified"
+
+
+@pytest.mark.parametrize(("module", "limit"), [(memos, "MAX_BYTES"), (log, "MAX_BEHIND")])
+def test_nothing_is_kept_beyond_a_limit(lab, other, monkeypatch, module, limit):
+    claim = lab.claim()
+    monkeypatch.setattr(module, limit, 0)
+    with other.instance.read() as tx:
+        first = tx.assessor.assess(claim)
+    lab.add(blobs=[b"Of no record."])
+    with other.instance.read() as tx:
+        assert tx.assessor.assess(claim) is not first
