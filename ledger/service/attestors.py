@@ -31,7 +31,7 @@ class EmbeddedAttestor:
         """Asked first, so that an idle attestor takes no lock."""
         LeaseOffer.parse(offer.to_json())  # The same limits as over HTTP.
         with self._instance.read() as tx:
-            return any(matching.free_jobs(tx, matching.ability(tx, self._key, offer)))
+            return matching.has_work(tx, self._key, offer)
 
     def take_job(self, offer: LeaseOffer) -> Lease | None:
         with self._instance.write() as tx:

@@ -10,12 +10,9 @@ from litestar.types import Message, Scope
 
 from ledger.core.errors import Unauthenticated
 from ledger.protocol import credential
-from ledger.protocol.credential import Credential
 from ledger.service.auth import tokens
 from ledger.service.auth.callers import NOBODY, Caller
-from ledger.service.instance import Instance
 from ledger.service.write import reruns
-from ledger.web import attestor_threads
 from ledger.web.sessions import COOKIE
 from ledger.web.site import Site, site
 
@@ -62,12 +59,12 @@ async def _identify(connection: ASGIConnection[Any, Any, Any, Any], served: Site
         raise Unauthenticated("credentials are `Bearer <token>`")
     scope: Any = connection.scope
     signed = credential.verify(value, served.instance.trust.origin, scope["method"], scope["path"])
-    caller = await attestor_threads.run(lambda: _attestor(served.instance, signed))
+    await served.attestor_reads.run(lambda tx: tx.facts.authority.grant("attestor", signed.key))
     if served.nonces.count(signed.nonce):
         raise Unauthenticated("this signed request has been seen before")
     served.nonces.add(signed.nonce)
     connection.state.credential = signed
-    return caller
+    return Caller(reruns.attestor_name(signed.key), frozenset())
 
 
 async def _signed_in(connection: ASGIConnection[Any, Any, Any, Any], served: Site) -> Caller:
@@ -76,9 +73,3 @@ async def _signed_in(connection: ASGIConnection[Any, Any, Any, Any], served: Sit
         connection.state.caller, connection.state.session = caller, cookie
         return caller
     return NOBODY
-
-
-def _attestor(instance: Instance, signed: Credential) -> Caller:
-    with instance.read() as tx:
-        tx.facts.authority.grant("attestor", signed.key)
-    return Caller(reruns.attestor_name(signed.key), frozenset())

@@ -23,6 +23,7 @@ from ledger.service.group_commit import GroupCommit
 from ledger.service.instance import Instance
 from ledger.service.transaction import Transaction
 from ledger.service.write import reruns
+from ledger.web.attestor_reads import AttestorReads
 from ledger.web.rate_window import Recent
 from ledger.web.sessions import Sessions
 from ledger.web.waiting_room import WaitingRoom
@@ -64,7 +65,11 @@ class Site:
 
     @cached_property
     def waiting_room(self) -> WaitingRoom:
-        return WaitingRoom(self.instance)
+        return WaitingRoom(self.instance, self.attestor_reads)
+
+    @cached_property
+    def attestor_reads(self) -> AttestorReads:
+        return AttestorReads(self.instance)
 
     @property
     def root(self) -> str:

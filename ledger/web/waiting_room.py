@@ -6,6 +6,7 @@ costs no job an attempt.
 
 import asyncio
 import logging
+import random
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -20,7 +21,7 @@ from ledger.service.instance import Instance
 from ledger.service.read import matching
 from ledger.service.read.matching import Ability
 from ledger.store.contacts import Heard
-from ledger.web import attestor_threads
+from ledger.web.attestor_reads import AttestorReads
 
 # Other processes queue jobs too, and leases run out, so the queue is polled.
 LOOK_SECONDS = 0.25
@@ -34,9 +35,9 @@ _log = logging.getLogger(__name__)
 class WaitingRoom:
     """For the event loop's thread only."""
 
-    def __init__(self, instance: Instance) -> None:
+    def __init__(self, instance: Instance, reads: AttestorReads) -> None:
         self.is_closing: Callable[[], bool] = lambda: False
-        self._instance = instance
+        self._instance, self._reads = instance, reads
         self._waiting: dict[Ability, list[asyncio.Event]] = {}
         self._noted: dict[PublicKey, Heard] = {}
         self._unsaved: dict[PublicKey, Heard] = {}
@@ -44,8 +45,8 @@ class WaitingRoom:
         self._saver: asyncio.Task[None] | None = None
 
     async def wait(self, key: PublicKey, offer: LeaseOffer) -> bool:
-        """Whether a job for this attestor came within `WAIT_SECONDS`."""
-        able = await attestor_threads.run(lambda: self._ability(key, offer))
+        """Whether a job for this attestor came. It waits `WAIT_SECONDS` at most."""
+        able = await self._reads.run(lambda tx: matching.ability(tx, key, offer))
         self.note_contact(key, offer)
         line, woken = self._waiting.setdefault(able, []), asyncio.Event()
         line.append(woken)
@@ -53,7 +54,8 @@ class WaitingRoom:
             self._watcher = asyncio.create_task(self._watch())
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(woken.wait(), WAIT_SECONDS)
+                # Or a fleet that came at once, after a restart, would always come again at once.
+                await asyncio.wait_for(woken.wait(), WAIT_SECONDS * random.uniform(0.6, 1))
         finally:
             line.remove(woken)
         return woken.is_set()
@@ -87,10 +89,6 @@ class WaitingRoom:
                 await write_threads.run(self._save, due)
             except LedgerError as error:
                 _log.warning("attestors' contacts were not saved: %s", error)
-
-    def _ability(self, key: PublicKey, offer: LeaseOffer) -> Ability:
-        with self._instance.read() as tx:
-            return matching.ability(tx, key, offer)
 
     def _count_jobs(self, most: Mapping[Ability, int]) -> dict[Ability, int]:
         with self._instance.read() as tx:

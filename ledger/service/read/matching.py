@@ -50,6 +50,10 @@ def _ability(facts: Facts, key: PublicKey, offer: LeaseOffer) -> Ability:
     return Ability(frozenset(products), offer.harness)
 
 
+def has_work(tx: Transaction, key: PublicKey, offer: LeaseOffer) -> bool:
+    return any(free_jobs(tx, ability(tx, key, offer)))
+
+
 def free_jobs(tx: Transaction, able: Ability) -> Iterator[Job]:
     """The jobs to lease to such an attestor, or to abandon, in order."""
     harness = tx.facts.authority.harnesses[able.harness]

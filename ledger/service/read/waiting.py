@@ -1,8 +1,10 @@
 """Why a queued job is not running."""
 
 import time
+from functools import partial
 
 from ledger.core.keys import PublicKey
+from ledger.policy.authority import Authority
 from ledger.policy.vocabulary import covers
 from ledger.records.hardware import Hardware
 from ledger.service.read import matching
@@ -24,8 +26,7 @@ def why(tx: Transaction, job: Job) -> str | None:
 
 def _no_taker(tx: Transaction, job: Job) -> str | None:
     facts, authority = tx.facts, tx.facts.authority
-    active = [grant for grant in authority.grants.values() if grant.ended_at is None]
-    products = {name for grant in active for name in grant.hardware}
+    products = facts.reuse("granted products", partial(_granted_products, authority))
     if not products:
         return "The ledger has no attestor."
     if not any(_fits(tx, job, {"product": name}) for name in products):
@@ -42,6 +43,11 @@ def _no_taker(tx: Transaction, job: Job) -> str | None:
     if not running:
         return f"No attestor that can take it has been heard from in {SILENT_MINUTES} minutes."
     return None if running & suitable else "No running attestor has a harness that can run it."
+
+
+def _granted_products(authority: Authority) -> set[str]:
+    active = [grant for grant in authority.grants.values() if grant.ended_at is None]
+    return {name for grant in active for name in grant.hardware}
 
 
 def _fits(tx: Transaction, job: Job, device: Hardware) -> bool:

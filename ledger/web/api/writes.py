@@ -29,7 +29,7 @@ from ledger.records import statement
 from ledger.records.batch import MAX_BLOB_BYTES, Batch
 from ledger.service import write_threads
 from ledger.service.attestors import EmbeddedAttestor
-from ledger.web import attestor_threads
+from ledger.service.read import matching
 from ledger.web.api.openapi import body
 from ledger.web.bodies import parsed_body, raw_body, request_body
 from ledger.web.site import Req, ledger, site
@@ -133,10 +133,10 @@ async def correct(request: Req) -> Corrected:
 async def lease(request: Req) -> LeaseReply:
     """Take the next job that suits this attestor. `lease` is null if there is none."""
     offer = await request_body(request, LeaseOffer)
-    attestor = _as_attestor(request)
-    if await attestor_threads.run(lambda: attestor.has_work(offer)):
-        return {"lease": await write_threads.run(attestor.take_job, offer)}
-    site(request).waiting_room.note_contact(request.state.credential.key, offer)
+    served, key = site(request), request.state.credential.key
+    if await served.attestor_reads.run(lambda tx: matching.has_work(tx, key, offer)):
+        return {"lease": await write_threads.run(_as_attestor(request).take_job, offer)}
+    served.waiting_room.note_contact(key, offer)
     return {"lease": None}
 
 
@@ -147,7 +147,7 @@ async def lease(request: Req) -> LeaseReply:
     operation_class=body("requests#/$defs/lease"),
 )
 async def wait(request: Req) -> WaitReply:
-    """Answers when there may be a job for this attestor, or after 25 seconds."""
+    """Answers when there may be a job for this attestor, or after 15 to 25 seconds."""
     offer = await request_body(request, LeaseOffer)
     return {
         "mayHaveJob": await site(request).waiting_room.wait(request.state.credential.key, offer)
