@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from ledger.policy import corrections, outcomes, reasons, reruns, sealing, speedups
 from ledger.policy.assessment import Assessment
 from ledger.policy.facts import Facts
-from ledger.policy.lineage import Lineage, bears_on_its_revision, lifecycle_of
+from ledger.policy.lineage import Lineage, lifecycle_of
 from ledger.policy.outcomes import Claim
 from ledger.policy.reruns import History, Rerun
 from ledger.records.entry import topic
@@ -232,8 +232,8 @@ class Assessor:
 
     def _spans_operations(self, found: Assessment) -> bool:
         """Ending a binding ends a revision's disputes, so it must end the revision's level too."""
-        is_bound = partial(bears_on_its_revision, self.facts)
-        return self.facts.spans_operations(found.record) or not all(map(is_bound, found.support))
+        is_bound = all(rerun.bears_on_its_revision for rerun in found.support)
+        return self.facts.spans_operations(found.record) or not is_bound
 
 
 def _merit(run: Assessment) -> tuple[int, bool, bool]:

@@ -30,7 +30,7 @@ class Lineage:
     @cached_property
     def medians(self) -> dict[str, Rerun]:
         """For each timed run of the kernel, the rerun that has its place in a ranking."""
-        past = (rerun for rerun in self.history.reruns if bears_on_its_revision(self._facts, rerun))
+        past = (rerun for rerun in self.history.reruns if rerun.bears_on_its_revision)
         active = (rerun for rerun in past if lifecycle_of(self._facts, rerun.run) == "active")
         return ranking.median_reruns(self._facts, active)
 
@@ -111,11 +111,6 @@ class Lineage:
         return (
             self._facts.vocabulary().match(claim.hardware, trial.hardware, claim.source) == "same"
         )
-
-
-def bears_on_its_revision(facts: Facts, rerun: Rerun) -> bool:
-    """It no longer does if the root has ended the binding through which it was run."""
-    return rerun.trial.bears_on(facts.need(rerun.run.revision).operation)
 
 
 def lifecycle_of(facts: Facts, run: Manifest) -> Lifecycle:

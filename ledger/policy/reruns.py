@@ -3,8 +3,9 @@
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
+from typing import NamedTuple
 
 from ledger.core.canonical import digest_of
 from ledger.core.errors import Forbidden, Invalid
@@ -33,12 +34,19 @@ class Rerun:
     run: Manifest
     grant: Grant
     trial: Trial
+    # The operation of its run's revision.
+    operation: str
 
-    @property
+    @cached_property
+    def bears_on_its_revision(self) -> bool:
+        """It no longer does if the root has ended the binding through which it was run."""
+        return self.trial.bears_on(self.operation)
+
+    @cached_property
     def kernel(self) -> str:
         return subject_of(self.logged.entry.topic)
 
-    @property
+    @cached_property
     def key(self) -> Hashable:
         """What fixes its trial, under one root chain. Other reruns can only make it unsound."""
         return self.logged.index, self.logged.digest, self.run.digest, self.trial.unsound
@@ -60,18 +68,16 @@ def history(facts: Facts, kernel: str, plain: History) -> History:
     """A kernel's attempts, and then those of its `plain` form if it is a renamed copy."""
     attempts = facts.log.by_topic(topic("rerun", kernel))
     leases = {lease.index: lease for lease in of_type(LeaseEntry, attempts)}
-    answers: dict[int, list[Rerun]] = {}
+    answers: dict[int, _Answer] = {}
     for logged in of_type(StatementEntry, attempts):
         with suppress(Invalid):
             # It names its runs and lease by hash, and a lease fixes its revision's kernel.
             key = "rerun", logged.index, logged.entry
-            signed = facts.reuse(key, partial(_checked_for_a_level, facts, logged, leases))
+            answer = facts.reuse(key, partial(_answer, facts, logged, leases))
             # One answer to a lease, or an attestor could outvote the median by itself.
-            answers.setdefault(signed[0].result.lease.index, signed)
-    counted: list[list[Rerun]] = []
-    set_aside: list[list[Rerun]] = []
-    for signed in answers.values():
-        (counted if _counts(facts, signed) else set_aside).append(signed)
+            answers.setdefault(answer.lease, answer)
+    counted = [answer.signed for answer in answers.values() if answer.counts]
+    set_aside = [answer.signed for answer in answers.values() if not answer.counts]
     trials: Sequence[sealing.Job] = [[rerun.trial for rerun in job] for job in counted]
     for evidence in (chain(*counted), plain.reruns):
         trials = sealing.held_to_sealed_times(trials, (rerun.trial for rerun in evidence))
@@ -85,13 +91,21 @@ def history(facts: Facts, kernel: str, plain: History) -> History:
     )
 
 
-def _checked_for_a_level(
+class _Answer(NamedTuple):
+    """The reruns that one statement signs, and the position of their lease."""
+
+    lease: int
+    signed: list[Rerun]
+    counts: bool
+
+
+def _answer(
     facts: Facts, logged: Logged[StatementEntry], leases: Mapping[int, Logged[LeaseEntry]]
-) -> list[Rerun]:
+) -> _Answer:
     signed = check(facts, logged, leases)
     if not facts.rules.reads_signed_figures:
         signed_runs.check_samples(facts, signed[0].result)
-    return signed
+    return _Answer(signed[0].result.lease.index, signed, _counts(facts, signed))
 
 
 def check(
@@ -143,7 +157,7 @@ def check(
             trial = replace(trial, status="incomplete_evidence")
         elif harness.sealed_protocol and measured and not (is_sealed or unsound):
             trial = sealing.unless_too_short(trial, result.device, parts[-len(measured) :])
-        return Rerun(logged, result, made, grant, trial)
+        return Rerun(logged, result, made, grant, trial, facts.need(made.revision).operation)
 
     return list(map(rerun, runs))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 from ledger.policy.admitted import Problem
@@ -94,7 +94,7 @@ class Trial:
     can_refute: bool = False
     trusts_call_clock: bool = True
 
-    @property
+    @cached_property
     def finding(self) -> Finding:
         return finding_of(self.status)
 
@@ -102,13 +102,13 @@ class Trial:
     def is_suite(self) -> bool:
         return self.workload == self.problem.suite
 
-    @property
+    @cached_property
     def time_ns(self) -> int | None:
         """The mean time of its case, or the problem's score for its suite, on its `clock`."""
         times = [case.run_ns for case in self.measured]
         return self._combined(self.problem.score, times) if times else None
 
-    @property
+    @cached_property
     def clock(self) -> Clock:
         return "sealed" if any(case.sealed for case in self.measured) else "queued"
 
