@@ -49,9 +49,13 @@ def median_ms(act, prepare=lambda: None):
 
 def measure(lab, http, attestor, claim):
     paths = (f"/runs/{claim}", f"/implementations/{examples.revision().digest}", "/queue")
+
+    def view(path):
+        return lambda _: http.get(path).raise_for_status()
+
     yield median_ms(attestor.desk.deliver, lambda: attestor.result(attestor.lease(claim)))
-    for path in (*paths, "/api/v1/jobs"):
-        yield median_ms(lambda _, path=path: http.get(path).raise_for_status())
+    yield from (median_ms(view(path)) for path in (*paths, "/api/v1/jobs"))
+    yield from (median_ms(view(path), lambda: attestor.rerun(claim)) for path in paths[:2])
     proof = json.dumps(lab.ledger.proof(claim), separators=(",", ":")).encode()
     yield from (f"{len(data) / 1e3:,.0f} KB" for data in (proof, gzip.compress(proof)))
 
@@ -59,7 +63,8 @@ def measure(lab, http, attestor, claim):
 def main(sizes):
     random.seed(0)
     print(
-        "| Reruns | Delivery | Claim's page | Kernel's page | `/queue` | Job list | Proof | gzip |"
+        "| Reruns | Delivery | Claim's page | Kernel's page | `/queue` | Job list "
+        "| Claim's page after a rerun | Kernel's page after a rerun | Proof | gzip |"
     )
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -71,7 +76,7 @@ def main(sizes):
         for size in sizes:
             grow(lab, attestor, claim, size - REPEATS - done)
             print(f"| {size:,} |", " | ".join(measure(lab, http, attestor, claim)), "|", flush=True)
-            done = size
+            done = size + 2 * REPEATS
 
 
 if __name__ == "__main__":
