@@ -80,9 +80,8 @@ class EntryCache:
         for keys in chunks(set(map(key_of, found))):
             rows = self.connection.execute(_QUERIES[field], {"keys": keys}).all()
             for key, position, encoded, body in sorted(map(tuple, rows)):
-                if position not in self._parsed:
-                    self._remember(EntryRow(position, encoded, body).parse())
-                logged = self._parsed[position]
+                logged = self._parsed.get(position) or EntryRow(position, encoded, body).parse()
+                self._remember(logged)
                 value = getattr(logged.entry, field)
                 if value in found:
                     found[value].append(logged)
@@ -96,11 +95,12 @@ class EntryCache:
     def extend(self, added: Iterable[AnyLogged]) -> None:
         """Keep the cached answers true after entries have been appended."""
         for logged in added:
-            self._remember(logged)
             for field, known in self._found.items():
                 if (value := getattr(logged.entry, field)) in known:
                     known[value] = [*known[value], logged]
+                    self._remember(logged)
 
     def _remember(self, logged: AnyLogged) -> None:
-        self._parsed[logged.index] = logged
-        self.size_bytes += _ENTRY_BYTES + len(logged.body or b"")
+        if logged.index not in self._parsed:
+            self._parsed[logged.index] = logged
+            self.size_bytes += _ENTRY_BYTES + len(logged.body or b"")

@@ -1,13 +1,16 @@
 """What one transaction has read and concluded is reused by the next, and changes no answer."""
 
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import Engine, event
 
 from ledger.core.errors import NotFound
 from ledger.policy.levels import Assessor
+from ledger.protocol.requests import CorrectionRequest
 from ledger.records.batch import Batch, Record
+from ledger.records.states import NOTE_TYPES
 from ledger.service import memos
 from ledger.service.admin import backups
 from ledger.service.embedded import EmbeddedBackend
@@ -91,6 +94,24 @@ def test_a_delivery_and_pages_read_no_more_entries_as_reruns_grow(lab, monkeypat
         costs.append((len(sent), len(parsed)))
     (queries_then, _), (queries_now, entries_now) = costs
     assert (queries_now <= queries_then, entries_now <= 1) == (True, True), costs
+
+
+def test_a_change_of_the_trust_file_is_seen(lab):
+    claim, attestor = lab.claim(), lab.attestor()
+    attestor.rerun(claim)
+    assert lab.level(claim) == "verified"
+    trust = lab.instance.trust
+    lab.instance.trust = replace(trust, attestors={})
+    assert lab.level(claim) == "reported"
+    lab.instance.trust = trust
+
+
+def test_a_note_that_is_taken_down_is_no_longer_served(lab, other):
+    claim = lab.claim()
+    note = lab.ledger.note(claim, type=NOTE_TYPES[0], body="Unwelcome words.")["note"]
+    assert "Unwelcome" in str(other.show(claim))
+    lab.backend.correct(CorrectionRequest("takedown", note, "A test."))
+    assert "Unwelcome" not in str(other.show(claim))
 
 
 def test_a_program_may_change_a_reply(lab):
