@@ -55,16 +55,16 @@ def measure(lab, http, attestor, claim):
 
     yield median_ms(attestor.desk.deliver, lambda: attestor.result(attestor.lease(claim)))
     yield from (median_ms(view(path)) for path in (*paths, "/api/v1/jobs"))
-    yield from (median_ms(view(path), lambda: attestor.rerun(claim)) for path in paths[:2])
     proof = json.dumps(lab.ledger.proof(claim), separators=(",", ":")).encode()
     yield from (f"{len(data) / 1e3:,.0f} KB" for data in (proof, gzip.compress(proof)))
+    yield from (median_ms(view(path), lambda: attestor.rerun(claim)) for path in paths[:2])
 
 
 def main(sizes):
     random.seed(0)
     print(
         "| Reruns | Delivery | Claim's page | Kernel's page | `/queue` | Job list "
-        "| Claim's page after a rerun | Kernel's page after a rerun | Proof | gzip |"
+        "| Proof | gzip | Claim's page after a rerun | Kernel's page after a rerun |"
     )
     with (
         tempfile.TemporaryDirectory() as folder,
