@@ -88,7 +88,7 @@ def emit(
     cases = job.get("cases", ()) if job.get("wholeSuite") else ()
     rows = [(f"case {each['case']}", each.get("speedup")) for each in cases]
     rows += [("suite" if job.get("wholeSuite") else f"case {job['case']}", job.get("speedup"))]
-    is_disputed = bool((standing := job.get("standing")) and standing["disputed"])
+    is_disputed = any(s and s["disputed"] for s in (job.get("standing"), job.get("runStanding")))
     detail = job["result"]["detail"] if job["result"] else job.get("reason") or ""
     # Not by the outcome, which for a claim on other hardware says nothing of the kernel.
     failed = job["result"] is not None and finding_of(job["result"]["status"]) in _AT_FAULT
@@ -97,7 +97,7 @@ def emit(
 
 
 def _exit_code(job: JobView) -> int:
-    if job["result"] and job["result"].get("unsound"):
+    if job["result"] and job["result"].get("unsound") and job["outcome"] != "differs":
         return common.COULD_NOT_CHECK
     # A confirming rerun is not enough if earlier ones outweigh it, or dispute the kernel.
     if job["outcome"] in ("confirmed", "passed"):

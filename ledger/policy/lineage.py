@@ -39,6 +39,16 @@ class Lineage:
         sealed = (rerun for rerun in self.history.reruns if rerun.trial.clock == "sealed")
         return [rerun for rerun in sealed if self.medians.get(rerun.run.digest) is rerun]
 
+    @cached_property
+    def sealed_speedups(self) -> dict[tuple[str, str | None], list[Trial]]:
+        """By problem and baseline. Each version of a problem has a reference of its own."""
+        found: dict[tuple[str, str | None], list[Trial]] = {}
+        for rerun in self.history.reruns:
+            if rerun.trial.speedup and rerun.trial.clock == "sealed":
+                key = rerun.result.problem, rerun.result.baseline
+                found.setdefault(key, []).append(rerun.trial)
+        return found
+
     def weigh_sealed(self, compare: Callable[[Trial], Comparison]) -> list[list[Comparison]]:
         """What the sealed medians say of a claim: its kernel's, and then its plain form's."""
         by_kernel: dict[str, list[Comparison]] = {}
@@ -83,11 +93,11 @@ class Lineage:
         ]
 
     def disputes_for(self, operation: str) -> list[Rerun]:
-        return [
-            rerun
-            for rerun in self._convictions
-            if any(trial.bears_on(operation) for trial in self._as_tried(rerun))
-        ]
+        return [rerun for rerun in self._convictions if self.is_asked_of(operation, rerun)]
+
+    def is_asked_of(self, operation: str, rerun: Rerun) -> bool:
+        """Anyone can file a kernel under another operation, and have it rerun there."""
+        return any(trial.bears_on(operation) for trial in self._as_tried(rerun))
 
     def _convicts(self, rerun: Rerun) -> bool:
         """Lifting the dispute of a suite's job lifts those of its cases."""

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from tests.support import examples, servers, speedups
+from tests.support import examples, reports, servers, speedups
 from tests.support.commands import kledger
+from tests.support.lab import SEALED
 from tests.support.speedups import SLOWER
 
 
@@ -63,6 +64,14 @@ def test_only_the_whole_interval_decides_the_gate(answered, baseline_ns, found, 
     assert (done.code, done.json["gate"]) == (code, ["passed", "failed", None, "undecided"][code])
 
 
+def test_a_baseline_far_below_its_sealed_time_fails_no_kernel(lab, answered):
+    lab.trust_to_seal()
+    attestor, sealed = lab.attestor(), reports.timed(100_000, sealed=[100_000])
+    attestor.report(attestor.lease(SLOWER.digest), (speedups.CASE, sealed), protocol=SEALED)
+    done = answered([75_000] * 3, "--max-slowdown", "3%", "--json")
+    assert (done.code, done.json["gate"], done.json["speedup"]) == (3, "undecided", None)
+
+
 def test_a_kernel_that_was_once_incorrect_does_not_pass_by_retrying(answered):
     assert answered([], "--max-slowdown", "3%", found="incorrect_numerical").code == 1
     assert answered([200_000] * 3, "--max-slowdown", "3%").code == 1
@@ -74,6 +83,18 @@ def test_a_claim_on_other_hardware_does_not_hide_a_failure_from_the_gate(lab, su
     with answering(lab.attestor(), [], "incorrect_numerical"):
         done = kledger("rerun", claim, *flags, "--ledger", lab.path, "--json")
     assert (done.code, done.json["outcome"], done.json["gate"]) == (1, "other_hardware", "failed")
+
+
+@pytest.mark.parametrize(("hardware", "case"), [("L4", 1), ("H100", 0)])
+def test_a_claim_of_other_work_does_not_let_a_gate_pass_by_retrying(lab, submit, hardware, case):
+    claim = submit("--time", "100us", "--hardware", hardware, "--case", case, "--json").ok["run"]
+    flags = "--baseline", SLOWER.digest, "--max-slowdown", "3%", "--case", 1, "--timeout", 30
+    attestor = lab.attestor()
+    for baseline_ns, found in ([], "incorrect_numerical"), ([200_000] * 3, None):
+        with answering(attestor, baseline_ns, found):
+            done = kledger("rerun", claim, *flags, "--ledger", lab.path, "--json")
+        assert lab.verified(done.json["run"])["disputed"]
+        assert (done.code, done.json["gate"]) == (1, "failed")
 
 
 def test_gating_a_revision_leaves_its_claim_alone(lab, submit):
@@ -121,6 +142,15 @@ def test_a_claimed_speedup_is_checked_on_the_only_hardware(lab, answered, claime
     assert (done.code, done.json["speedup"]["ratio"]) == (code, 1.4)
     assert "the only hardware that attestors have" in done.err
     assert lab.verified(done.json["run"])["level"] == ["verified", "reported"][code]
+
+
+@pytest.mark.parametrize(("claimed", "code"), [("40us", 1), ("59us", 3)])
+def test_a_time_too_short_to_confirm_a_claim_can_still_fail_it(lab, submit, claimed, code):
+    lab.trust_to_seal()
+    flags = "--time", claimed, "--hardware", "H100", "--rerun", "--wait", "--timeout", 30
+    with answering(lab.attestor(), [], reports.timed(59_000)):
+        done = submit(*flags, "--json")
+    assert (done.code, bool(lab.verified(done.json["run"])["refuted"])) == (code, code == 1)
 
 
 @pytest.mark.parametrize(
