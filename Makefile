@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 STORAGE_TESTS := tests/test_api.py tests/store tests/fleet tests/service/read/test_ranks.py
-STORAGE_TESTS += $(patsubst %,tests/service/test_%.py,boards corrections group_commit jobs publish)
+STORAGE_TESTS += $(patsubst %,tests/service/test_%.py,boards corrections group_commit jobs memos publish)
 
 .PHONY: demo test test-slow test-servers test-wheel lint bench
 
