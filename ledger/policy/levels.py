@@ -1,13 +1,15 @@
 """Levels. `Assessor.assess` is the one function that gives them, online and offline."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
+from typing import Any, TypeVar
 
 from ledger.policy import corrections, outcomes, reasons, reruns, sealing, speedups
 from ledger.policy.assessment import Assessment
 from ledger.policy.facts import Facts
-from ledger.policy.lineage import Lineage, bears_on_its_revision, lifecycle_of
+from ledger.policy.lineage import Lineage, lifecycle_of
 from ledger.policy.outcomes import Claim
 from ledger.policy.reruns import History, Rerun
 from ledger.records.entry import topic
@@ -15,6 +17,8 @@ from ledger.records.hardware import Hardware
 from ledger.records.manifest import ENVIRONMENT, IMPLEMENTATION, RUN, Manifest
 from ledger.records.speedups import REFERENCE
 from ledger.records.states import LEVELS, Level, Unranked
+
+T = TypeVar("T")
 
 
 class Assessor:
@@ -25,11 +29,19 @@ class Assessor:
         self._histories: dict[tuple[str, ...], History] = {(): History()}
         self._lineages: dict[str, Lineage] = {}
         self._assessed: dict[str, Assessment] = {}
+        self._derived: dict[tuple[object, str], Any] = {}
 
     def assess(self, digest: str) -> Assessment:
         if digest not in self._assessed:
             self._assessed[digest] = self._assess(self.facts.need(digest))
         return self._assessed[digest]
+
+    def once(self, derive: Callable[["Assessor", str], T], digest: str) -> T:
+        """Remember something else about a record. `derive` may read only this assessor."""
+        if (derive, digest) not in self._derived:
+            self._derived[derive, digest] = derive(self, digest)
+        derived: T = self._derived[derive, digest]
+        return derived
 
     def free_assessments(self) -> None:
         """Save memory in a long pass. Kernels' histories cost more to derive, and are kept."""
@@ -237,8 +249,8 @@ class Assessor:
 
     def _spans_operations(self, found: Assessment) -> bool:
         """Ending a binding ends a revision's disputes, so it must end the revision's level too."""
-        is_bound = partial(bears_on_its_revision, self.facts)
-        return self.facts.spans_operations(found.record) or not all(map(is_bound, found.support))
+        is_bound = all(rerun.bears_on_its_revision for rerun in found.support)
+        return self.facts.spans_operations(found.record) or not is_bound
 
 
 def _merit(run: Assessment) -> tuple[int, bool, bool]:
