@@ -90,6 +90,9 @@ class Lineage:
         problems, at = self._facts.authority.problems, self._facts.entry(claim.digest).index
         versions = problems.solving(self.revision.operation)
         earlier = [digest for digest in versions if problems.admissions(digest)[0].index < at]
+        for digest in reversed(problems.open_among(earlier, at)):
+            if any(terms.covers(claim.workload) for terms in problems.admissions(digest)):
+                return digest
         return next((digest for digest in signed if digest in (earlier or versions)), None)
 
     def disputes_of(self, claim: Claim) -> list[Rerun]:

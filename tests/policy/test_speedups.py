@@ -141,6 +141,11 @@ def test_a_speedup_that_was_claimed_before_an_upgrade_is_indexed(lab):
     assert lab.fsck() == []
 
 
+def terms_of(lab, problem):
+    with lab.instance.read() as tx:
+        return tx.facts.authority.problems[problem].admission.to_json()
+
+
 def admit_reference(lab, ns):
     files = {"reference.py": b"# takes %d ns\n" % ns}
     lab.admit([version := dataclasses.replace(PROBLEM, files=files, dialect="sol_execbench")])
@@ -196,12 +201,54 @@ def test_a_claim_that_came_before_every_version_takes_its_first_reruns_reference
 @pytest.mark.parametrize("baseline_ns", [40_000, 140_000])
 def test_a_speedup_that_is_not_weighed_still_fixes_the_reference(lab, baseline_ns):
     """What the statement signs decides, so a verifier need not know why it was not weighed."""
-    admit_reference(lab, 100_000)
-    newer = admit_reference(lab, baseline_ns)
+    older, newer = admit_reference(lab, 100_000), admit_reference(lab, baseline_ns)
     lab.trust_to_seal()
+    for version in (PROBLEM.digest, older, newer):
+        lab.root_says("withdrawal", version, reason="test")
     claim = speedups.claim(lab, 1.4, "reference")
+    for version in (older, newer):
+        lab.root_says("problem", version, **terms_of(lab, version))
     elsewhere, attestor = lab.attestor(hardware=examples.L4), lab.attestor()
     speedups.answer(elsewhere, elsewhere.lease(claim), [baseline_ns] * 3)
     lab.root_says("withdrawal", newer, reason="test")
     speedups.answer(attestor, attestor.lease(claim), [100_000] * 3)
     assert lab.outcomes(claim) == ["other_hardware", "not_comparable"]
+
+
+@pytest.mark.parametrize("older_ns", [100_000, 140_000])
+@pytest.mark.parametrize("history", ["withdrawn", "void", "readmitted", "queued"])
+def test_a_reference_that_was_replaced_before_a_claim_does_not_judge_it(lab, older_ns, history):
+    older, newer = (admit_reference(lab, ns) for ns in (older_ns, 240_000 - older_ns))
+    attestor, claim = lab.attestor(), speedups.claim(lab, 1.4, "reference")
+    if history == "readmitted":
+        lab.root_says("withdrawal", older, reason="test")
+        lab.root_says("problem", older, **terms_of(lab, older))
+    elif history != "queued":
+        lab.root_says("withdrawal", newer, reason="test", void=history == "void")
+    with lab.instance.write() as tx:
+        job = reruns.request(tx, RerunRequest(claim), "operator")
+        if history == "queued":  # As a dishonest server would queue it.
+            tx.queue.update(job.id, problem=older)
+    lease = attestor.desk.lease(attestor.offer)
+    assert lease["entry"]["problem"] == older
+    speedups.answer(attestor, lease, [older_ns] * 3)
+    proved = lab.verified(claim)
+    assert (proved["level"], proved["refuted"]) == ("reported", None)
+    assert lab.outcomes(claim) == ["not_comparable"]
+
+
+@pytest.mark.parametrize("history", ["withdrawn", "readmitted", "other cases"])
+def test_a_speedup_is_over_the_reference_that_took_its_jobs_when_it_was_claimed(lab, history):
+    older = admit_reference(lab, 140_000)
+    if history == "other cases":
+        terms = terms_of(lab, older) | {"cases": [examples.CASES[0].digest], "rankedCase": 0}
+        lab.root_says("problem", examples.SUITE.digest, **terms)
+    else:
+        newer = admit_reference(lab, 100_000)
+        lab.root_says("withdrawal", newer if history == "withdrawn" else older, reason="test")
+    if history == "readmitted":
+        lab.root_says("problem", older, **terms_of(lab, older))
+    attestor, claim = lab.attestor(), speedups.claim(lab, 1.4, "reference")
+    speedups.answer(attestor, attestor.lease(claim), [140_000] * 3)
+    lab.root_says("withdrawal", older, reason="test")
+    assert lab.verified(claim)["level"] == "verified"
