@@ -179,7 +179,8 @@ class Assessor:
             return False
         if record.kind == RUN:
             return self.lineage(record.revision).reaches(self._claim(record), rerun)
-        return self.lineage(record.digest).is_asked_of(record.operation, rerun)
+        is_shared = self.facts.rules.revisions_share_standing
+        return is_shared and self.lineage(record.digest).is_asked_of(record.operation, rerun)
 
     def _claim(self, run: Manifest) -> Claim:
         source = self.facts.entry(run.digest).entry.source

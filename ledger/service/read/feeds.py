@@ -16,6 +16,7 @@ from ledger.service.transaction import Transaction
 
 MAX_EVENTS = 50
 _RECORDS_READ = 20
+_DISPUTED = "Disputed"
 _FLAWS = ("disputed", "refuted", "retracted", "superseded")
 
 
@@ -50,10 +51,14 @@ def feed(tx: Transaction, ref: str) -> Feed:
     if not digests:
         raise NotFound(f"the ledger has no record or project called {ref!r:.200}")
     found = (event for each in listing.assess_all(tx, digests) for event in _events(tx, each))
-    # One entry may bear on several records, and is told once. Revisions come last, and so win.
-    events = {event.position: event for event in found}
+    # One entry may bear on several records, and is told once. A dispute wins, and then a revision.
+    events = {event.position: event for event in sorted(found, key=_tells_of_a_dispute)}
     newest = [events[index] for index in sorted(events, reverse=True)[:MAX_EVENTS]]
     return Feed(record.digest, record.title, newest) if record else Feed(ref, ref, newest)
+
+
+def _tells_of_a_dispute(event: Event) -> bool:
+    return event.title.startswith(_DISPUTED)
 
 
 def _latest(tx: Transaction, term: str) -> list[str]:
@@ -84,7 +89,7 @@ def _events(tx: Transaction, found: Assessment) -> Iterator[Event]:
     for change in (*said, *changes.of(tx.assessor, found)):
         yield event(change["index"], change["at"], change["what"], f"Reason: {change['reason']}")
     for rerun in _reruns(tx, found) if has_level else ():
-        what = "Disputed" if tx.assessor.is_against(rerun, record) else "Rerun"
+        what = _DISPUTED if tx.assessor.is_against(rerun, record) else "Rerun"
         detail = f"{rerun.grant.operator} found it {wording.found(runs.rerun_view(rerun))}."
         yield event(rerun.logged.index, rerun.logged.entry.at, what, f"An attestor of {detail}")
 

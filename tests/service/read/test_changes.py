@@ -134,6 +134,17 @@ def test_a_feed_does_not_call_a_revision_disputed_on_a_case_that_is_no_longer_bo
     assert titles(web, revision.digest)[0].startswith("Rerun: ")
 
 
+@pytest.mark.parametrize("lab", [1], indirect=True)
+def test_under_policy_1_only_runs_are_told_of_disputes(lab, web):
+    claim, revision = lab.claim(), examples.revision().digest
+    wrong = lab.attestor().rerun(claim, status="incorrect_numerical")
+    assert [lab.verified(ref)["disputed"] for ref in (claim, revision)] == [True, False]
+    told = [titles(web, ref)[0].partition(":")[0] for ref in (claim, revision, "double")]
+    assert told == ["Disputed", "Rerun", "Disputed"]
+    lab.correct("lift", wrong)
+    assert [len(lab.ledger.show(ref)["changes"]) for ref in (claim, revision)] == [1, 0]
+
+
 def test_a_stranger_cannot_put_a_dispute_in_a_feed_by_another_operation(lab, web):
     lab.admit([boards.HALVE])
     (attestor := lab.attestor()).rerun(lab.claim())
