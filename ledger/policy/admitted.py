@@ -1,6 +1,5 @@
 """The problems and harnesses that the root has admitted, and when each could take jobs."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
@@ -218,16 +217,13 @@ class Admitted(Generic[T]):
         """Those that take jobs now, in the order in which they began to."""
         return self.open_among(self.digests())
 
-    def open_among(self, digests: Iterable[str], index: int = sys.maxsize) -> dict[str, T]:
-        """Of some that had been admitted by a position in the log, those that took jobs there."""
-        found = [digest for digest in digests if not self.withdrawal(digest, index)]
-        found.sort(key=lambda digest: self._opened_at(digest, index))
-        return {digest: self[digest] for digest in found}
+    def open_among(self, digests: Iterable[str]) -> dict[str, T]:
+        found = [digest for digest in digests if not self.withdrawal(digest)]
+        return {digest: self[digest] for digest in sorted(found, key=self._opened_at)}
 
-    def _opened_at(self, digest: str, index: int) -> int:
+    def _opened_at(self, digest: str) -> int:
         """New bindings for an old version of a problem must not make it the newest."""
-        closed = (at for at, _ in self.withdrawals.get(digest, ()) if at <= index)
-        closed_at = max(closed, default=-1)
+        closed_at = max((index for index, _ in self.withdrawals.get(digest, ())), default=-1)
         return next(terms.index for terms in self.admissions(digest) if terms.index > closed_at)
 
     def is_void(self, digest: str) -> bool:

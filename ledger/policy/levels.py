@@ -15,7 +15,6 @@ from ledger.policy.reruns import History, Rerun
 from ledger.records.entry import topic
 from ledger.records.hardware import Hardware
 from ledger.records.manifest import ENVIRONMENT, IMPLEMENTATION, RUN, Manifest
-from ledger.records.speedups import REFERENCE
 from ledger.records.states import LEVELS, Level, Unranked
 
 T = TypeVar("T")
@@ -153,14 +152,10 @@ class Assessor:
         claim = self._claim(run)
         speedup = claim.speedup
         compare = partial(outcomes.compare, facts.authority, facts.vocabulary(), claim)
-        is_over_reference = speedup is not None and speedup.baseline == REFERENCE
-        version = lineage.version_of_reference(run) if is_over_reference else None
         for rerun in lineage.reruns_of(run):
             hid = speedup is not None and self.baseline_hid_work(rerun, speedup.baseline)
             trial = replace(rerun.trial, speedup=None) if hid else rerun.trial
-            if is_over_reference and rerun.result.speedup and rerun.result.problem != version:
-                trial = replace(trial, baseline=None)
-            key = "outcome", claim.key, rerun.key, hid, trial.baseline
+            key = "outcome", claim.key, rerun.key, hid
             found.reruns.append((rerun, facts.reuse(key, partial(compare, trial))))
         found.overall = outcomes.overall([comparison for _, comparison in found.reruns])
         if found.overall and found.overall.outcome == "confirmed":

@@ -82,19 +82,6 @@ class Lineage:
                     by_job[rerun.logged.index] = rerun
         return list(by_job.values())
 
-    def version_of_reference(self, claim: Manifest) -> str | None:
-        """The problem whose reference a claimed speed-up is over. Each version has its own."""
-        signed = [rerun.result.problem for rerun in self.reruns_of(claim) if rerun.result.speedup]
-        if not (signed and self.revision):
-            return None
-        problems, at = self._facts.authority.problems, self._facts.entry(claim.digest).index
-        versions = problems.solving(self.revision.operation)
-        earlier = [digest for digest in versions if problems.admissions(digest)[0].index < at]
-        for digest in reversed(problems.open_among(earlier, at)):
-            if any(terms.covers(claim.workload) for terms in problems.admissions(digest)):
-                return digest
-        return next((digest for digest in signed if digest in (earlier or versions)), None)
-
     def disputes_of(self, claim: Claim) -> list[Rerun]:
         return [rerun for rerun in self._convictions if self.reaches(claim, rerun)]
 

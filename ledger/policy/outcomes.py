@@ -210,6 +210,8 @@ def _compare_ratios(claimed: Claimed, trial: Trial) -> Comparison:
         return Comparison(
             "not_comparable", "the rerun did not time the claim's baseline as it says"
         )
+    if claimed.problem not in (None, trial.problem.definition):
+        return Comparison("not_comparable", "the rerun timed another version's reference")
     if trial.unsound or not trial.speedup:
         return Comparison("not_comparable", trial.unsound or "the baseline could not be timed")
     return _weigh_ratio(claimed.ratio, Ratio.of(trial.speedup))

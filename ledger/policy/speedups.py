@@ -15,11 +15,15 @@ from ledger.records.states import Direction
 
 
 class Claimed(NamedTuple):
-    """`baseline` is a revision, and `kernel` its kernel if known. Both may be `REFERENCE`."""
+    """`baseline` is a revision, and `kernel` its kernel if known.
+
+    Both may be `REFERENCE`, and then `problem` says whose: each version of a problem has its own.
+    """
 
     ratio: Fraction
     baseline: str
     kernel: str | None
+    problem: str | None
 
 
 class Ratio(NamedTuple):
@@ -63,7 +67,8 @@ def claimed(facts: Facts, run: Manifest) -> Claimed | None:
     protocol = facts.record(run.protocol, PROTOCOL)
     if protocol is None or (baseline := speedups.baseline_of(protocol)) is None:
         return None
-    return Claimed(Fraction(str(figure.value)), baseline, _kernel(facts, baseline))
+    ratio = Fraction(str(figure.value))
+    return Claimed(ratio, baseline.name, _kernel(facts, baseline.name), baseline.problem)
 
 
 def _kernel(facts: Facts, baseline: str) -> str | None:

@@ -1,6 +1,8 @@
 """A claimed speed-up: a run whose figure is a ratio, under a protocol that names the baseline."""
 
-from ledger.core.canonical import Json
+from typing import NamedTuple
+
+from ledger.core.canonical import Json, short
 from ledger.records import manifest, schema
 from ledger.records.manifest import Manifest
 from ledger.records.quantities import spell_ratio
@@ -13,10 +15,18 @@ METRIC, UNIT = "speedup", "x"
 _FAMILY = "kernel_ledger_speedup"
 
 
-def protocol(baseline: str) -> Manifest:
+class Baseline(NamedTuple):
+    """A revision's digest, or else `REFERENCE` and the digest of the problem that has it."""
+
+    name: str
+    problem: str | None = None
+
+
+def protocol(baseline: Baseline) -> Manifest:
     """The policy recognises this spec, so any change to it would disown every stored claim."""
+    version = "@".join(filter(None, baseline))
     spec = {
-        "harness": {"name": "author's own, against a baseline", "version": baseline},
+        "harness": {"name": "author's own, against a baseline", "version": version},
         "measurement": {"timer": "self_reported", "primaryStatistic": "mean"},
         "comparability": {
             "family": _FAMILY,
@@ -24,18 +34,20 @@ def protocol(baseline: str) -> Manifest:
             "For a suite, the same ratio of their scores. The harness's version is the baseline.",
         },
     }
-    named = "the problem's reference" if baseline == REFERENCE else baseline
-    name = f"speed-up-over-{baseline.removeprefix('sha256:')[:12]}"
+    named = "the problem's reference" if baseline.problem else baseline.name
+    name = f"speed-up-over-{short(baseline.problem or baseline.name)}"
     return manifest.build(manifest.PROTOCOL, name, spec, title=f"A speed-up over {named}")
 
 
-def baseline_of(stored: Manifest) -> str | None:
+def baseline_of(stored: Manifest) -> Baseline | None:
     """The baseline that a protocol names, if it is a speed-up's."""
     if stored.spec.get("comparability", {}).get("family") != _FAMILY:
         return None
-    named: str = stored.spec["harness"].get("version", "")
-    is_baseline = named == REFERENCE or schema.is_a(named, "digest")
-    return named if is_baseline and protocol(named).digest == stored.digest else None
+    version: str = stored.spec["harness"].get("version", "")
+    digest = version.removeprefix(f"{REFERENCE}@")
+    named = Baseline(digest) if digest == version else Baseline(REFERENCE, digest)
+    is_baseline = schema.is_a(digest, "digest") and protocol(named).digest == stored.digest
+    return named if is_baseline else None
 
 
 def figure(ratio: float) -> Json:

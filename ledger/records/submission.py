@@ -119,7 +119,11 @@ def claim(
 
 
 def speedup_claim(
-    implementation: Manifest, workload: str, ratio: float, baseline: str, hardware: Hardware
+    implementation: Manifest,
+    workload: str,
+    ratio: float,
+    baseline: speedups.Baseline,
+    hardware: Hardware,
 ) -> list[Manifest]:
     stated = {"observedAt": timestamp(), **speedups.figure(ratio)}
     return _claim(implementation, workload, speedups.protocol(baseline), hardware, stated)

@@ -26,7 +26,7 @@ from ledger.records.hardware import Hardware
 from ledger.records.kernel import Kernel
 from ledger.records.manifest import IMPLEMENTATION, RUN, Manifest
 from ledger.records.names import slugify
-from ledger.records.speedups import REFERENCE
+from ledger.records.speedups import REFERENCE, Baseline
 from ledger.records.states import CaseChoice
 from ledger.records.submission import CLAIM_PROTOCOL, SUITE_CLAIM_PROTOCOL, Timing
 from ledger.records.trust import Trust
@@ -78,7 +78,7 @@ def submit(
         )
     admitted = authority.problems[_definition(about["problems"], problem or named)]
     workload = admitted.workload(claiming.case)
-    baseline = claiming.baseline and _baseline(backend, admitted, claiming.baseline)
+    baseline = _baseline(backend, admitted, claiming.baseline) if claiming.baseline else None
     operation = Manifest.stored(backend.record(admitted.operation))
     wheels = list(map(packages.read, package_paths))
     kernel, declared = packages.attach(adapter, wheels), list(map(packages.declared, wheels))
@@ -128,11 +128,11 @@ def _definition(problems: Sequence[ProblemView], name: str | None) -> str:
     return admitted[name.lower()]
 
 
-def _baseline(backend: Backend, problem: Problem, ref: str) -> str:
+def _baseline(backend: Backend, problem: Problem, ref: str) -> Baseline:
     """The revision that a reference names, itself or by one of its runs."""
     if ref == REFERENCE:
         planning.check_reference_can_be_timed(problem.name, problem.dialect)
-        return ref
+        return Baseline(REFERENCE, problem.definition)
     with located("the baseline"):
         found = Manifest.stored(backend.record(backend.resolve(ref)))
         found = Manifest.stored(backend.record(found.revision)) if found.kind == RUN else found
@@ -141,11 +141,15 @@ def _baseline(backend: Backend, problem: Problem, ref: str) -> str:
                 f"{ref!r} is not a kernel for {problem.name}. If it is for an earlier version of "
                 "that problem, submit its file again"
             )
-    return found.digest
+    return Baseline(found.digest)
 
 
 def _typed_claim(
-    revision: Manifest, workload: str, claiming: Claiming, baseline: str | None, device: Hardware
+    revision: Manifest,
+    workload: str,
+    claiming: Claiming,
+    baseline: Baseline | None,
+    device: Hardware,
 ) -> list[Manifest]:
     if claiming.speedup is not None and baseline:
         ratio = typed_speedup(claiming.speedup)

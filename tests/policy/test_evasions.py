@@ -11,6 +11,7 @@ from ledger.protocol.requests import CorrectionRequest
 from ledger.records import manifest, submission
 from ledger.records.batch import Batch, Record
 from ledger.records.kernel import CompileOptions, Kernel
+from ledger.records.speedups import Baseline
 from ledger.records.speedups import protocol as speedup_protocol
 from ledger.records.submission import CLAIM_PROTOCOL
 from tests.support import examples, speedups
@@ -96,7 +97,7 @@ def test_a_wrong_case_disputes_what_a_later_version_of_its_problem_is_bound_to(l
 def test_a_stranger_cannot_block_the_first_import_of_a_revision(lab, how):
     imported = examples.revision(projectRevision={"version": "imported"})
     if how == "baseline":
-        lab.add(speedup_protocol(imported.digest), blobs=[examples.CODE], by="stranger")
+        lab.add(speedup_protocol(Baseline(imported.digest)), blobs=[examples.CODE], by="stranger")
     else:
         lab.attestor().rerun(lab.claim(by="stranger"), status="incorrect_numerical")
     lab.backend.publish(Batch([Record(imported, source="board")]))
@@ -278,7 +279,9 @@ def test_a_void_problems_binding_carries_no_dispute(lab):
 def test_a_late_baseline_reaches_the_index(lab):
     speedups.publish(lab)
     late = examples.revision(speedups.SLOWER_CODE, projectRevision={"version": "late"})
-    claim, *rest = submission.speedup_claim(speedups.KERNEL, LARGE, 1.4, late.digest, examples.H100)
+    claim, *rest = submission.speedup_claim(
+        speedups.KERNEL, LARGE, 1.4, Baseline(late.digest), examples.H100
+    )
     lab.add(claim, *(r for r in rest if r.kind != manifest.PROTOCOL), allow_missing=True)
     attestor = lab.attestor()
     lease = attestor.lease(claim.digest, baseline=speedups.SLOWER.digest)

@@ -8,6 +8,7 @@ from ledger.core.errors import Forbidden, Invalid
 from ledger.protocol.requests import CorrectionRequest
 from ledger.records import ratios, submission
 from ledger.records.samples import score
+from ledger.records.speedups import Baseline
 from ledger.service.auth.callers import Caller
 from ledger.service.embedded import EmbeddedBackend
 from tests.policy.test_evasions import renamed_copy
@@ -183,7 +184,9 @@ def test_a_suite_cannot_hide_each_case_in_other_rounds(
     lab.trust_to_seal()
     kernel = examples.revision(operation={"specDigest": task.operation.digest})
     suite, usual = task.suite.digest, 1000 * usual_us
-    records = submission.speedup_claim(kernel, suite, claimed, "reference", examples.H100)
+    records = submission.speedup_claim(
+        kernel, suite, claimed, Baseline("reference", task.digest), examples.H100
+    )
     lab.add(kernel, *records, blobs=[examples.CODE])
     claim, (short, long) = records[0].digest, (1000 * us for us in uneven_us)
     cases = [[usual] * 5 + [a, b, a, b, a] for a, b in ((short, long), (long, short))]
@@ -205,7 +208,7 @@ def test_a_suite_cannot_hide_each_case_in_other_rounds(
 
 def test_a_suites_baseline_is_held_to_the_sealed_time_of_each_case(lab, attestor):
     speedups.publish(lab)
-    suite, terms = examples.SUITE.digest, (1.4, speedups.SLOWER.digest, examples.H100)
+    suite, terms = examples.SUITE.digest, (1.4, Baseline(speedups.SLOWER.digest), examples.H100)
     lab.add(*(records := submission.speedup_claim(speedups.KERNEL, suite, *terms)))
     lease = attestor.lease(claim := records[0].digest, case="all")
     rounds = {"speedup": ratios.speedup([100_000] * 3, [105_000] * 3)}

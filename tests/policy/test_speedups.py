@@ -10,8 +10,9 @@ from ledger.protocol import wording
 from ledger.protocol.requests import RerunRequest
 from ledger.records import entry, manifest, ratios, submission
 from ledger.records import speedups as protocols
+from ledger.records.speedups import Baseline
 from ledger.service.write import publish, reruns
-from tests.support import boards, examples, reports, speedups
+from tests.support import examples, reports, speedups
 from tests.support.lab import HARNESS, PROBLEM
 from tests.support.speedups import KERNEL, SLOWER
 
@@ -71,11 +72,14 @@ def test_a_rerun_against_another_baseline_confirms_nothing(lab):
 def test_a_protocol_that_only_looks_like_a_speedups_means_nothing(lab):
     speedups.publish(lab)
     run, protocol, _ = made = submission.speedup_claim(
-        KERNEL, speedups.CASE, 1.4, SLOWER.digest, examples.H100
+        KERNEL, speedups.CASE, 1.4, Baseline(SLOWER.digest), examples.H100
     )
     measurement = protocol.spec["measurement"] | {"timer": "warm_cache"}
     other = manifest.build(manifest.PROTOCOL, "other", protocol.spec | {"measurement": measurement})
-    assert (protocols.baseline_of(protocol), protocols.baseline_of(other)) == (SLOWER.digest, None)
+    assert (protocols.baseline_of(protocol).name, protocols.baseline_of(other)) == (
+        SLOWER.digest,
+        None,
+    )
     claim = manifest.build(manifest.RUN, "c", run.spec | {"protocolDigest": other.digest})
     lab.add(*made, other, claim)
     assert lab.ledger.rerun(claim.digest)["baseline"] is None
@@ -141,11 +145,6 @@ def test_a_speedup_that_was_claimed_before_an_upgrade_is_indexed(lab):
     assert lab.fsck() == []
 
 
-def terms_of(lab, problem):
-    with lab.instance.read() as tx:
-        return tx.facts.authority.problems[problem].admission.to_json()
-
-
 def admit_reference(lab, ns):
     files = {"reference.py": b"# takes %d ns\n" % ns}
     lab.admit([version := dataclasses.replace(PROBLEM, files=files, dialect="sol_execbench")])
@@ -153,102 +152,38 @@ def admit_reference(lab, ns):
 
 
 @pytest.mark.parametrize(
-    ("first_ns", "later_ns", "standing"),
-    [(140_000, 100_000, ("verified", None)), (100_000, 140_000, ("reported", "slower"))],
+    ("own_ns", "standing"), [(140_000, ("verified", None)), (100_000, ("reported", "slower"))]
 )
-def test_a_speedup_is_not_weighed_against_a_later_versions_reference(
-    lab, first_ns, later_ns, standing
-):
-    admit_reference(lab, first_ns)
-    attestor, claim = lab.attestor(), speedups.claim(lab, 1.4, "reference")
-    for count, ns in enumerate((first_ns, later_ns), 1):
-        admit_reference(lab, ns)
-        for _ in range(count):
-            speedups.answer(attestor, attestor.lease(claim), [ns] * 3)
+def test_only_the_version_that_a_claim_names_judges_it(lab, own_ns, standing):
+    other_ns, attestor = 240_000 - own_ns, lab.attestor()
+    older, own = admit_reference(lab, 1), admit_reference(lab, own_ns)
+    claim = speedups.claim(lab, 1.4, "reference", own)
+    for version, ns in (older, other_ns), (older, other_ns), (own, own_ns):
+        with lab.instance.write() as tx:  # As a dishonest server would queue it.
+            job = reruns.request(tx, RerunRequest(claim), "operator")
+            tx.queue.update(job.id, problem=version)
+        speedups.answer(attestor, attestor.desk.lease(attestor.offer), [ns] * 3)
     proved = lab.verified(claim)
     assert (proved["level"], proved["refuted"]) == standing
-    assert lab.outcomes(claim)[1:] == ["not_comparable"] * 2
+    assert lab.outcomes(claim)[:2] == ["not_comparable"] * 2
 
 
-@pytest.mark.parametrize("later_ns", [100_000, 140_000])
-@pytest.mark.parametrize("is_void", [False, True])
-def test_a_reference_that_came_after_a_claim_does_not_judge_it(lab, later_ns, is_void):
-    first = admit_reference(lab, 240_000 - later_ns)
-    attestor, claim = lab.attestor(), speedups.claim(lab, 1.4, "reference")
-    if is_void:
-        lab.root_says("withdrawal", first, reason="test", void=True)
-    admit_reference(lab, later_ns)
-    speedups.answer(attestor, attestor.lease(claim), [later_ns] * 3)
-    proved = lab.verified(claim)
-    assert (proved["level"], proved["refuted"]) == ("reported", None)
-    assert lab.outcomes(claim) == ["not_comparable"]
+def test_a_claim_over_a_replaced_reference_is_not_rerun(lab):
+    claim = speedups.claim(lab, 1.4, "reference", admit_reference(lab, 140_000))
+    admit_reference(lab, 100_000)
+    with pytest.raises(Invalid, match="another version of double"):
+        lab.ledger.rerun(claim)
 
 
-def test_a_claim_that_came_before_every_version_takes_its_first_reruns_reference(lab):
-    revision = examples.revision(operation={"specDigest": boards.HALVE.operation.digest})
-    case = boards.HALVE.cases[1].digest
-    records = submission.speedup_claim(revision, case, 1.4, "reference", examples.H100)
-    lab.add(boards.HALVE.operation, *boards.HALVE.cases, revision, *records, blobs=[examples.CODE])
-    attestor, claim = lab.attestor(), records[0].digest
-    for ns in (140_000, 100_000):
-        lab.admit([boards.offer(files={"reference.py": b"# takes %d ns\n" % ns})])
-        terms = {"baseline": "reference", "speedup": ratios.speedup(OURS, [ns] * 3)}
-        attestor.report(attestor.lease(claim), (case, reports.timed(100_000)), **terms)
-    assert lab.outcomes(claim) == ["confirmed", "not_comparable"]
-    assert lab.verified(claim)["level"] == "verified"
+def test_a_reference_of_no_version_is_no_baseline():
+    assert protocols.baseline_of(protocols.protocol(Baseline("reference"))) is None
 
 
-@pytest.mark.parametrize("baseline_ns", [40_000, 140_000])
-def test_a_speedup_that_is_not_weighed_still_fixes_the_reference(lab, baseline_ns):
-    """What the statement signs decides, so a verifier need not know why it was not weighed."""
-    older, newer = admit_reference(lab, 100_000), admit_reference(lab, baseline_ns)
-    lab.trust_to_seal()
-    for version in (PROBLEM.digest, older, newer):
-        lab.root_says("withdrawal", version, reason="test")
-    claim = speedups.claim(lab, 1.4, "reference")
-    for version in (older, newer):
-        lab.root_says("problem", version, **terms_of(lab, version))
-    elsewhere, attestor = lab.attestor(hardware=examples.L4), lab.attestor()
-    speedups.answer(elsewhere, elsewhere.lease(claim), [baseline_ns] * 3)
-    lab.root_says("withdrawal", newer, reason="test")
-    speedups.answer(attestor, attestor.lease(claim), [100_000] * 3)
-    assert lab.outcomes(claim) == ["other_hardware", "not_comparable"]
-
-
-@pytest.mark.parametrize("older_ns", [100_000, 140_000])
-@pytest.mark.parametrize("history", ["withdrawn", "void", "readmitted", "queued"])
-def test_a_reference_that_was_replaced_before_a_claim_does_not_judge_it(lab, older_ns, history):
-    older, newer = (admit_reference(lab, ns) for ns in (older_ns, 240_000 - older_ns))
-    attestor, claim = lab.attestor(), speedups.claim(lab, 1.4, "reference")
-    if history == "readmitted":
-        lab.root_says("withdrawal", older, reason="test")
-        lab.root_says("problem", older, **terms_of(lab, older))
-    elif history != "queued":
-        lab.root_says("withdrawal", newer, reason="test", void=history == "void")
-    with lab.instance.write() as tx:
-        job = reruns.request(tx, RerunRequest(claim), "operator")
-        if history == "queued":  # As a dishonest server would queue it.
-            tx.queue.update(job.id, problem=older)
-    lease = attestor.desk.lease(attestor.offer)
-    assert lease["entry"]["problem"] == older
-    speedups.answer(attestor, lease, [older_ns] * 3)
-    proved = lab.verified(claim)
-    assert (proved["level"], proved["refuted"]) == ("reported", None)
-    assert lab.outcomes(claim) == ["not_comparable"]
-
-
-@pytest.mark.parametrize("history", ["withdrawn", "readmitted", "other cases"])
-def test_a_speedup_is_over_the_reference_that_took_its_jobs_when_it_was_claimed(lab, history):
-    older = admit_reference(lab, 140_000)
-    if history == "other cases":
-        terms = terms_of(lab, older) | {"cases": [examples.CASES[0].digest], "rankedCase": 0}
-        lab.root_says("problem", examples.SUITE.digest, **terms)
-    else:
-        newer = admit_reference(lab, 100_000)
-        lab.root_says("withdrawal", newer if history == "withdrawn" else older, reason="test")
-    if history == "readmitted":
-        lab.root_says("problem", older, **terms_of(lab, older))
-    attestor, claim = lab.attestor(), speedups.claim(lab, 1.4, "reference")
+def test_a_submitted_speedup_names_the_newest_version(lab, tmp_path):
+    admit_reference(lab, 100_000)
+    admit_reference(lab, 140_000)
+    (kernel := tmp_path / "kernel.py").write_bytes(examples.CODE)
+    terms = {"problem": "double", "hardware": "h100", "baseline": "reference", "speedup": "1.4x"}
+    attestor, claim = lab.attestor(), lab.ledger.submit(kernel, **terms)["run"]
     speedups.answer(attestor, attestor.lease(claim), [140_000] * 3)
-    lab.root_says("withdrawal", older, reason="test")
-    assert lab.verified(claim)["level"] == "verified"
+    assert lab.outcomes(claim) == ["confirmed"]

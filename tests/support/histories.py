@@ -8,6 +8,7 @@ from ledger.core.errors import Invalid
 from ledger.protocol.requests import CorrectionRequest
 from ledger.records import ratios, submission
 from ledger.records.predicates import Withdrawal
+from ledger.records.speedups import Baseline
 from ledger.service.admin import admitting
 from ledger.service.auth.callers import OPERATOR, Caller
 from ledger.service.embedded import EmbeddedBackend
@@ -139,7 +140,9 @@ class SpeedupHistory(SealedHistory):
         self.speedups = []
         for kernel, baseline in REVISIONS[::2], REVISIONS[:0:-1]:
             for ratio in (1.05, 1.4):
-                made = submission.speedup_claim(kernel, CASE, ratio, baseline.digest, examples.H100)
+                made = submission.speedup_claim(
+                    kernel, CASE, ratio, Baseline(baseline.digest), examples.H100
+                )
                 lab.add(*made, by=(owner := self.owners[kernel.digest]))
                 self.speedups.append(made[0].digest)
                 self.owners[made[0].digest] = owner

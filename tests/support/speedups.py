@@ -1,7 +1,9 @@
 """A kernel, a slower one, and reruns that time one against the other."""
 
 from ledger.records import ratios, submission
+from ledger.records.speedups import REFERENCE, Baseline
 from tests.support import examples, reports
+from tests.support.lab import PROBLEM
 
 SLOWER_CODE = examples.CODE + b"# slower\n"
 KERNEL, SLOWER = examples.revision(), examples.revision(code=SLOWER_CODE)
@@ -12,8 +14,10 @@ def publish(lab):
     lab.add(KERNEL, SLOWER, blobs=[examples.CODE, SLOWER_CODE])
 
 
-def claim(lab, ratio, baseline=SLOWER.digest):
+def claim(lab, ratio, baseline=SLOWER.digest, problem=PROBLEM.digest):
+    """`problem` is the version whose reference is meant, if that is the baseline."""
     publish(lab)
+    baseline = Baseline(baseline, problem if baseline == REFERENCE else None)
     records = submission.speedup_claim(KERNEL, CASE, ratio, baseline, examples.H100)
     lab.add(*records)
     return records[0].digest

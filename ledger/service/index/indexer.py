@@ -187,9 +187,9 @@ def _link_targets(facts: Facts, record: Manifest) -> set[str]:
         targets.update(facts.kernel_digests(record))
         targets.update(kernel.files.values() if (kernel := facts.kernel(record)) else ())
     protocol = facts.record(record.protocol, PROTOCOL) if record.kind == RUN else None
-    if protocol and (baseline := baseline_of(protocol)) and baseline != REFERENCE:
-        targets.add(baseline)
-        if revision := facts.record(baseline, IMPLEMENTATION):
+    if protocol and (baseline := baseline_of(protocol)) and baseline.name != REFERENCE:
+        targets.add(baseline.name)
+        if revision := facts.record(baseline.name, IMPLEMENTATION):
             targets.update(facts.kernel_digests(revision))
     return targets
 

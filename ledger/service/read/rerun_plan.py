@@ -64,6 +64,11 @@ def _baseline(
     if claimed := claim and speedups.claimed(facts, claim):
         if baseline not in (None, claimed.baseline):
             raise Invalid(f"the claim is of a speed-up over another baseline, {claimed.baseline}")
+        if claimed.problem not in (None, problem.definition):
+            raise Invalid(
+                f"the claim is of a speed-up over the reference of another version of "
+                f"{problem.name} than takes jobs now: make it again"
+            )
         baseline = claimed.baseline
     if baseline is None:
         return None
