@@ -14,7 +14,7 @@ from ledger.records import schema
 from ledger.records.trust import Trust
 from ledger.service import root_requests
 from ledger.service.index import indexer
-from ledger.service.memos import Memos
+from ledger.service.memos import Memo, Memos
 from ledger.service.rollback_guard import RollbackGuard
 from ledger.service.transaction import Transaction
 from ledger.store.database import REVISION, Connection
@@ -101,8 +101,8 @@ class Instance:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self.database.read() as connection, self._transaction(connection) as tx:
-            yield tx
+        with self.database.read() as connection, self._memo(connection) as memo:
+            yield Transaction(connection, self.blobs, self.trust, memo)
 
     @contextmanager
     def write(self, *, dry_run: bool = False, upkeep: bool = False) -> Iterator[Transaction]:
@@ -113,7 +113,8 @@ class Instance:
         if not upkeep:
             self.refuse_mirror()
             self.check_blob_store()
-        with self.database.write() as connection, self._transaction(connection) as tx:
+        with self.database.write() as connection, self._memo(connection) as memo:
+            tx = Transaction(connection, self.blobs, self.trust, memo)
             size = tx.log.size()
             yield tx
             if dry_run:
@@ -126,13 +127,14 @@ class Instance:
             # A crash from here to the commit leaves blobs that no entry names, which is harmless.
             self.blobs.put_all(tx.log.unsaved_blobs.values())
             connection.commit()  # Or a reader could take its memo, and not yet see its entries.
+            memo.facts.share_steps()
         tx.finish(self.database)
 
     @contextmanager
-    def _transaction(self, connection: Connection) -> Iterator[Transaction]:
+    def _memo(self, connection: Connection) -> Iterator[Memo]:
         memo = self.memos.take(connection, self.trust)
         try:
-            yield Transaction(connection, self.blobs, self.trust, memo)
+            yield memo
         finally:
             self.memos.keep(memo)
 

@@ -22,6 +22,7 @@ MAX_BYTES = 64 << 20
 
 class Memo(NamedTuple):
     log: SqlLog
+    facts: CachedFacts
     assessor: KeptAssessor
 
     @property
@@ -43,15 +44,16 @@ class Memos:
         """For a transaction that has read nothing yet, and so sees all that any memo has seen."""
         with self._lock:
             memo = self._idle.pop() if self._idle else None
-        if memo and memo.assessor.facts.trust == trust and _catch_up(memo, connection):
+        if memo and memo.facts.trust == trust and _catch_up(memo, connection):
             return memo
         log = SqlLog(connection, self._blobs)
         log.read_head()
-        return Memo(log, KeptAssessor(CachedFacts(log, trust, self._root_chain)))
+        facts = CachedFacts(log, trust, self._root_chain)
+        return Memo(log, facts, KeptAssessor(facts))
 
     def keep(self, memo: Memo) -> None:
         """Once its transaction has ended. If that rolled entries back, the next one will see so."""
-        memo.assessor.facts.free_temporary()
+        memo.facts.free_temporary()
         memo.log.unsaved_blobs = {}
         if self.are_kept and memo.log.can_resume and memo.size_bytes <= MAX_BYTES:
             with self._lock:

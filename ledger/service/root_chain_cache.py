@@ -50,6 +50,8 @@ class CachedFacts(Facts):
         super().__init__(log, trust)
         # On Python 3.11 a `cached_property` would make all threads wait for each one's query.
         self._chain = cache(partial(chains.chain, log, trust))
+        self._stored = log
+        self._uncommitted: dict[Hashable, Any] = {}
 
     @property
     def authority(self) -> Authority:
@@ -58,8 +60,20 @@ class CachedFacts(Facts):
     def reuse(self, key: Hashable, step: Callable[[], T]) -> T:
         steps = self._chain().steps
         result: T | None = steps.get(key)
+        if result is None and self._stored.has_appended:
+            steps = self._uncommitted
+            result = steps.get(key)
         if result is None:
-            if len(steps) >= MAX_STEPS:
-                steps.clear()
-            result = steps[key] = step()
+            _add(steps, key, result := step())
         return result
+
+    def share_steps(self) -> None:
+        """Only after a commit. A digest leaves out metadata, so a retry may log other metadata."""
+        while self._uncommitted:
+            _add(self._chain().steps, *self._uncommitted.popitem())
+
+
+def _add(steps: dict[Hashable, Any], key: Hashable, result: object) -> None:
+    if len(steps) >= MAX_STEPS:
+        steps.clear()
+    steps[key] = result

@@ -85,6 +85,10 @@ class SqlLog:
         return added
 
     @property
+    def has_appended(self) -> bool:
+        return bool(self._appended)
+
+    @property
     def cached_bytes(self) -> int:
         return self._cache.size_bytes
 

@@ -1,6 +1,7 @@
 """What a server keeps between transactions never changes an answer."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ from ledger.policy import outcomes, reruns
 from ledger.policy.facts import Facts
 from ledger.policy.levels import Assessor
 from ledger.protocol.requests import LeaseOffer
+from ledger.records.batch import Record
 from ledger.service import root_chain_cache
 from ledger.service.attestors import EmbeddedAttestor
 from ledger.service.instance import Instance
@@ -17,6 +19,7 @@ from tests.support import examples
 from tests.support.histories import History, SealedHistory
 from tests.support.lab import SEALED
 from tests.support.reports import timed
+from tests.support.scene import titled
 
 
 @pytest.fixture
@@ -90,6 +93,17 @@ def test_a_result_that_was_rolled_back_is_not_taken_for_the_next_at_its_place(la
         publish(tx, attestor.result(lease, 100_000), "attestor:rolled-back")
     attestor.desk.deliver(attestor.result(lease, 200_000))
     assert check_agrees(lab.instance, claim).refuted == "slower"
+
+
+def test_a_run_is_not_remembered_with_the_metadata_that_a_dry_run_gave_it(lab, monkeypatch):
+    claim, attestor = lab.claim(), lab.attestor()
+    result = attestor.result(attestor.lease(claim))
+    monkeypatch.setattr("ledger.service.write.publish.timestamp", lambda: "2026-01-01T00:00:00Z")
+    *others, run = result.records
+    retitled = [*others, Record(titled(run.manifest, "Another title"))]
+    lab.backend.publish(replace(result, records=retitled, dry_run=True))
+    lab.backend.publish(result)
+    assert check_agrees(lab.instance, run.manifest.digest).unranked == []
 
 
 def test_a_delivery_checks_and_weighs_only_its_own_rerun(lab, monkeypatch):
