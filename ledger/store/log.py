@@ -57,7 +57,7 @@ class SqlLog:
         self._size: int | None = None
         self._checkpoint: str | None = None
         self._last_tiles: dict[int, tuple[int, bytes]] = {}
-        self._index_build: int | None = None
+        self.index_build: int | None = None
         self._appended: list[AnyLogged] = []
         self._preloaded: dict[str, int] = {}
         self.can_resume = False
@@ -65,7 +65,7 @@ class SqlLog:
     def read_head(self) -> str | None:
         """Note how the log now ends, and return the checkpoint of the size that it had before."""
         head = self._connection.execute(_HEAD, {"size": self._size or 0}).one()
-        last, self._checkpoint, self._index_build, earlier = head
+        last, self._checkpoint, self.index_build, earlier = head
         self._size, self.can_resume = 0 if last is None else last + 1, True
         return str(earlier) if earlier else None
 
@@ -74,9 +74,9 @@ class SqlLog:
 
         None if what was read may no longer be true, as after a rollback, a restore or a reindex.
         """
-        size, signed, index_build = self.size(), self._checkpoint, self._index_build
+        size, signed, index_build = self.size(), self._checkpoint, self.index_build
         self._connection = self._cache.connection = connection
-        is_same_log = self.read_head() == signed and self._index_build == index_build
+        is_same_log = self.read_head() == signed and self.index_build == index_build
         if not (signed and is_same_log and size <= self.size() <= size + MAX_BEHIND):
             return None
         others = list(self.scan(size, self.size())) if self.size() > size else []

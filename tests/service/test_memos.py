@@ -16,6 +16,7 @@ from ledger.service.admin import backups
 from ledger.service.embedded import EmbeddedBackend
 from ledger.service.index import indexer
 from ledger.service.instance import Instance
+from ledger.service.read import cohort_ranks
 from ledger.service.write.publish import publish
 from ledger.store import log
 from ledger.store.storage import Storage
@@ -182,6 +183,18 @@ def test_what_a_damaged_index_said_is_forgotten_once_it_is_mended(lab, tmp_path,
             with lab.instance.write(upkeep=True) as tx:
                 indexer.rebuild(tx, lambda _: None)
         assert server.show(claim)["level"] == "verified"
+
+
+def test_ranks_from_a_damaged_index_are_forgotten_once_it_is_mended(lab, other, monkeypatch):
+    monkeypatch.setattr(cohort_ranks, "_SMALL", 0)
+    times = ({"mean": ns, "confidence95": [ns - 1, ns + 1]} for ns in (50_000, 100_000))
+    _, slower = (lab.claim(latency=each) for each in times)
+    with lab.instance.database.write() as connection:
+        connection.exec_driver_sql("DELETE FROM runs WHERE value < 60000")
+    assert other.show(slower)["rank"] == 1
+    with lab.instance.write(upkeep=True) as tx:
+        indexer.rebuild(tx, lambda _: None)
+    assert other.show(slower)["rank"] == 2
 
 
 @pytest.mark.parametrize(("module", "limit"), [(memos, "MAX_BYTES"), (log, "MAX_BEHIND")])

@@ -79,9 +79,9 @@ class Ranking:
 
 
 def cached(tx: Transaction, question: Hashable, answer: Callable[[], T]) -> T:
-    """Reuse an answer until the log grows. The checkpoint identifies the whole log."""
+    """Reuse an answer until the log grows or the index is replaced. A checkpoint names one log."""
     slot = _slot(tx.facts.trust.origin, question)
-    now, (then, known) = (tx.log.checkpoint(), tx.log.size()), slot[0]
+    now, (then, known) = (tx.log.checkpoint(), tx.log.size(), tx.log.index_build), slot[0]
     if then != now:
         slot[0] = now, (known := answer())
     result: T = known
