@@ -127,7 +127,7 @@ class Index:
         self.mark_replaced()
 
     def mark_replaced(self) -> None:
-        """A server may remember the answers of an index that was damaged."""
+        """A server may remember the answers of a damaged index, or a body that is now erased."""
         self._connection.execute(delete(IndexBuild))
         self._connection.execute(insert(IndexBuild), {"number": secrets.randbits(63)})
 

@@ -12,6 +12,7 @@ from ledger.records.entry import AnyLogged, E, Entry, Logged, is_of_type
 from ledger.store import raw, tables
 from ledger.store.blobs import Blobs
 from ledger.store.entries import EntryCache, EntryRow
+from ledger.store.index import Index
 from ledger.store.lookup import LookupRow, topic_key
 from ledger.store.tables.log import Checkpoint, IndexBuild, Lookup, Tile, Witnessed
 
@@ -181,6 +182,8 @@ class SqlLog:
     def erase_body(self, position: int) -> None:
         command = update(tables.log.Entry).where(col(tables.log.Entry.position) == position)
         self._connection.execute(command.values(body=None))
+        # Its takedown may have been logged earlier, and then no new entry tells servers of this.
+        Index(self._connection).mark_replaced()
         self.clear_cache()
 
     def tile(self, level: int, number: int) -> bytes:

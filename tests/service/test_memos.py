@@ -8,11 +8,12 @@ from sqlalchemy import Engine, event
 
 from ledger.core.errors import NotFound
 from ledger.policy.levels import Assessor
-from ledger.protocol.requests import CorrectionRequest
+from ledger.protocol.requests import CorrectionRequest, ReportRequest
 from ledger.records.batch import Batch, Record
 from ledger.records.states import NOTE_TYPES
 from ledger.service import memos
 from ledger.service.admin import backups
+from ledger.service.auth.callers import Caller
 from ledger.service.embedded import EmbeddedBackend
 from ledger.service.index import indexer
 from ledger.service.instance import Instance
@@ -113,6 +114,17 @@ def test_a_note_that_is_taken_down_is_no_longer_served(lab, other):
     assert "Unwelcome" in str(other.show(claim))
     lab.backend.correct(CorrectionRequest("takedown", note, "A test."))
     assert "Unwelcome" not in str(other.show(claim))
+
+
+def test_a_body_that_is_erased_later_than_its_takedown_is_forgotten(lab, other):
+    claim, ann = lab.claim(), EmbeddedBackend(lab.instance, Caller("ann"))
+    report = ann.file_for_holder(ReportRequest(claim, "Words."))["statement"]
+    withdrawal = ann.correct(CorrectionRequest("hide", report, "Mine."))["statement"]
+    lab.correct("takedown", withdrawal)
+    before = other.show(claim)
+    lab.backend.correct(CorrectionRequest("takedown", withdrawal, "A test."))
+    with opened(lab) as new:
+        assert before != other.show(claim) == new.show(claim)
 
 
 def test_a_program_may_change_a_reply(lab):
