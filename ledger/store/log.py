@@ -8,6 +8,7 @@ from sqlmodel import col, delete, func, insert, select, update
 
 from ledger.core import merkle, tiles
 from ledger.core.canonical import canonical
+from ledger.core.errors import CouldNotCheck
 from ledger.records.entry import AnyLogged, E, Entry, Logged, is_of_type
 from ledger.store import raw, tables
 from ledger.store.blobs import Blobs
@@ -80,7 +81,10 @@ class SqlLog:
         is_same_log = self.read_head() == signed and self.index_build == index_build
         if not (signed and is_same_log and size <= self.size() <= size + MAX_BEHIND):
             return None
-        others = list(self.scan(size, self.size())) if self.size() > size else []
+        try:
+            others = list(self.scan(size, self.size())) if self.size() > size else []
+        except CouldNotCheck:
+            return None  # A damaged entry stops only those who need it.
         self._cache.extend(others)
         added, self._appended, self._last_tiles = self._appended + others, [], {}
         return added

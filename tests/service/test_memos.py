@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import Engine, event
 
-from ledger.core.errors import NotFound
+from ledger.core.errors import CouldNotCheck, NotFound
 from ledger.policy.levels import Assessor
 from ledger.protocol.requests import CorrectionRequest, ReportRequest
 from ledger.records.batch import Batch, Record
@@ -207,6 +207,18 @@ def test_ranks_from_a_damaged_index_are_forgotten_once_it_is_mended(lab, other, 
     with lab.instance.write(upkeep=True) as tx:
         indexer.rebuild(tx, lambda _: None)
     assert other.show(slower)["rank"] == 2
+
+
+def test_a_new_entry_that_is_damaged_stops_only_the_requests_that_need_it(lab, other):
+    claim = lab.claim()
+    other.show(claim)
+    damaged, lab.damaged = lab.claim(revision=REVISIONS[2]), True
+    with lab.instance.database.write() as connection:
+        last = "position = (SELECT max(position) FROM entries)"
+        connection.exec_driver_sql(f"UPDATE entries SET body = NULL WHERE {last}")
+    assert other.show(claim)["level"] == "reported"
+    with pytest.raises(CouldNotCheck, match="damaged"):
+        other.show(damaged)
 
 
 @pytest.mark.parametrize(("module", "limit"), [(memos, "MAX_BYTES"), (log, "MAX_BEHIND")])
