@@ -19,24 +19,25 @@ from ledger.records.manifest import RUN, Manifest
 
 T = TypeVar("T")
 
-# About what a question takes, with its share of the conclusions.
-_QUESTION_BYTES = 200
+# About what a question takes, and each entry of its answer, with their share of the conclusions.
+_QUESTION_BYTES, _ENTRY_BYTES = 200, 100
 
 
 class _Watched:
     """A log that notes each topic that it is asked for, and each digest that it lacks."""
 
-    def __init__(self, log: Log, note: Callable[[str], None]) -> None:
+    def __init__(self, log: Log, note: Callable[[str, int], None]) -> None:
         self._log, self._note = log, note
 
     def find(self, entry_type: type[E], digest: str) -> Logged[E] | None:
         if (logged := self._log.find(entry_type, digest)) is None:
-            self._note(digest)
+            self._note(digest, 0)
         return logged
 
     def by_topic(self, topic: str) -> Sequence[AnyLogged]:
-        self._note(topic)
-        return self._log.by_topic(topic)
+        entries = self._log.by_topic(topic)
+        self._note(topic, len(entries))
+        return entries
 
     def blob(self, digest: str) -> bytes:
         return self._log.blob(digest)
@@ -50,12 +51,15 @@ class KeptAssessor(Assessor):
         self.size_bytes = 0
         self._assessors: dict[str, Assessor] = {}
         self._askers: dict[str, set[str]] = defaultdict(set)
+        # By asker and topic. Any number of revisions may each hold one kernel's reruns.
+        self._answer_bytes: dict[str, dict[str, int]] = defaultdict(dict)
 
     def forget(self, added: Iterable[AnyLogged]) -> None:
         for logged in added:
             for question in (logged.digest, logged.entry.topic or ""):
                 for asker in self._askers.pop(question, ()):
                     self._assessors.pop(asker, None)
+                    self.size_bytes -= sum(self._answer_bytes.pop(asker, {}).values())
 
     def assess(self, digest: str) -> Assessment:
         return self._of_record(digest).assess(digest)
@@ -77,10 +81,13 @@ class KeptAssessor(Assessor):
         return self._of(record.revision if record.kind == RUN else digest)
 
     def _of(self, digest: str) -> Assessor:
-        def note(question: str) -> None:
+        def note(question: str, entries: int) -> None:
             if digest not in (askers := self._askers[question]):
                 askers.add(digest)
                 self.size_bytes += _QUESTION_BYTES
+            if entries and question not in (answers := self._answer_bytes[digest]):
+                answers[question] = entries * _ENTRY_BYTES
+                self.size_bytes += answers[question]
 
         if digest not in self._assessors:
             self._assessors[digest] = Assessor(self.facts.through(_Watched(self.facts.log, note)))

@@ -230,3 +230,20 @@ def test_nothing_is_kept_beyond_a_limit(lab, other, monkeypatch, module, limit):
     lab.add(blobs=[b"Of no record."])
     with other.instance.read() as tx:
         assert tx.assessor.assess(claim) is not first
+
+
+def test_each_copy_of_a_kernel_is_counted_with_the_reruns_that_it_holds(lab):
+    def size_after_assessing(revision):
+        with lab.instance.read() as tx:
+            tx.assessor.assess(revision.digest)
+            return tx.assessor.size_bytes
+
+    attestor, (original, copy, _) = lab.attestor(), REVISIONS
+    lab.add(original, copy, blobs=[examples.CODE])
+    for _ in range(20):
+        attestor.rerun(original.digest)
+    without = size_after_assessing(original)
+    assert size_after_assessing(copy) - without > 20 * 125  # As tracemalloc measures a rerun.
+    attestor.rerun(original.digest)
+    with lab.instance.read() as tx:
+        assert tx.assessor.size_bytes < without
