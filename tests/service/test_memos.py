@@ -1,6 +1,6 @@
 """What one transaction has read and concluded is reused by the next, and changes no answer."""
 
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 import pytest
@@ -9,6 +9,7 @@ from sqlalchemy import Engine, event
 from ledger.core.errors import CouldNotCheck, NotFound
 from ledger.policy.levels import Assessor
 from ledger.protocol.requests import CorrectionRequest, ReportRequest
+from ledger.records import submission
 from ledger.records.batch import Batch, Record
 from ledger.records.states import NOTE_TYPES
 from ledger.service import memos
@@ -17,12 +18,14 @@ from ledger.service.auth.callers import Caller
 from ledger.service.embedded import EmbeddedBackend
 from ledger.service.index import indexer
 from ledger.service.instance import Instance
-from ledger.service.read import cohort_ranks
+from ledger.service.read import cohort_ranks, show
+from ledger.service.transaction import Transaction
 from ledger.service.write.publish import publish
 from ledger.store import log
 from ledger.store.storage import Storage
 from tests.support import examples
-from tests.support.histories import REVISIONS, History, SealedHistory
+from tests.support.histories import REVISIONS, History, SealedHistory, SpeedupHistory
+from tests.support.speedups import CASE
 
 REVISION = examples.revision().digest
 
@@ -68,6 +71,32 @@ def test_a_running_server_answers_as_a_new_one_after_every_step(lab, other, kind
                 expected = pages(new, claim, revision.digest)
                 assert pages(other, claim, revision.digest) == expected
                 assert pages(lab.backend, claim, revision.digest) == expected
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_memos_of_any_age_agree_though_records_come_late_or_are_rolled_back(lab, other, seed):
+    history, code = SpeedupHistory(lab, seed), b"# late\n"
+    revision, environment = examples.revision(code, "late"), examples.environment(examples.L4)
+    first, *late = submission.speedup_claim(REVISIONS[0], CASE, 1.4, revision.digest, examples.H100)
+    runs = [first, examples.run(implementationDigest=revision.digest)]
+    runs.append(examples.run(environmentDigest=environment.digest))
+    lab.add(*runs, allow_missing=True)
+    batches = [Batch([Record(each)]) for each in (revision, environment, *late)]
+    batches.append(Batch(blobs=[code]))
+    history.random.shuffle(batches)
+
+    def answers(tx):
+        digests = [*history.owners, *(run.digest for run in runs), revision.digest]
+        return [show.record(tx, digest) for digest in filter(tx.facts.record, digests)]
+
+    for batch in batches:
+        for step in (replace(batch, dry_run=True), None, batch, None):
+            lab.backend.publish(step) if step else history.advance(1)
+            with lab.instance.database.read() as connection:
+                expected = answers(Transaction(connection, lab.instance.blobs, lab.instance.trust))
+            with ExitStack() as held:  # Each that is held makes the next take another memo.
+                for server in history.random.choices([lab.instance, other.instance], k=3):
+                    assert answers(held.enter_context(server.read())) == expected
 
 
 def test_pages_assess_nothing_again_after_a_write_about_another_kernel(lab, other, monkeypatch):
