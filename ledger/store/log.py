@@ -8,10 +8,12 @@ from sqlmodel import col, delete, func, insert, select, update
 
 from ledger.core import merkle, tiles
 from ledger.core.canonical import canonical
+from ledger.core.errors import CouldNotCheck
 from ledger.records.entry import AnyLogged, E, Entry, Logged, is_of_type
 from ledger.store import raw, tables
 from ledger.store.blobs import Blobs
 from ledger.store.entries import EntryCache, EntryRow
+from ledger.store.index import Index
 from ledger.store.lookup import LookupRow, topic_key
 from ledger.store.tables.log import Checkpoint, IndexBuild, Lookup, Tile, Witnessed
 
@@ -57,7 +59,7 @@ class SqlLog:
         self._size: int | None = None
         self._checkpoint: str | None = None
         self._last_tiles: dict[int, tuple[int, bytes]] = {}
-        self._index_build: int | None = None
+        self.index_build: int | None = None
         self._appended: list[AnyLogged] = []
         self._preloaded: dict[str, int] = {}
         self.can_resume = False
@@ -65,7 +67,7 @@ class SqlLog:
     def read_head(self) -> str | None:
         """Note how the log now ends, and return the checkpoint of the size that it had before."""
         head = self._connection.execute(_HEAD, {"size": self._size or 0}).one()
-        last, self._checkpoint, self._index_build, earlier = head
+        last, self._checkpoint, self.index_build, earlier = head
         self._size, self.can_resume = 0 if last is None else last + 1, True
         return str(earlier) if earlier else None
 
@@ -74,15 +76,22 @@ class SqlLog:
 
         None if what was read may no longer be true, as after a rollback, a restore or a reindex.
         """
-        size, signed, index_build = self.size(), self._checkpoint, self._index_build
+        size, signed, index_build = self.size(), self._checkpoint, self.index_build
         self._connection = self._cache.connection = connection
-        is_same_log = self.read_head() == signed and self._index_build == index_build
+        is_same_log = self.read_head() == signed and self.index_build == index_build
         if not (signed and is_same_log and size <= self.size() <= size + MAX_BEHIND):
             return None
-        others = list(self.scan(size, self.size())) if self.size() > size else []
+        try:
+            others = list(self.scan(size, self.size())) if self.size() > size else []
+        except CouldNotCheck:
+            return None  # A damaged entry stops only those who need it.
         self._cache.extend(others)
         added, self._appended, self._last_tiles = self._appended + others, [], {}
         return added
+
+    @property
+    def has_appended(self) -> bool:
+        return bool(self._appended)
 
     @property
     def cached_bytes(self) -> int:
@@ -177,6 +186,8 @@ class SqlLog:
     def erase_body(self, position: int) -> None:
         command = update(tables.log.Entry).where(col(tables.log.Entry.position) == position)
         self._connection.execute(command.values(body=None))
+        # Its takedown may have been logged earlier, and then no new entry tells servers of this.
+        Index(self._connection).mark_replaced()
         self.clear_cache()
 
     def tile(self, level: int, number: int) -> bytes:

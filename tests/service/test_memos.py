@@ -1,26 +1,31 @@
 """What one transaction has read and concluded is reused by the next, and changes no answer."""
 
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 import pytest
 from sqlalchemy import Engine, event
 
-from ledger.core.errors import NotFound
+from ledger.core.errors import CouldNotCheck, NotFound
 from ledger.policy.levels import Assessor
-from ledger.protocol.requests import CorrectionRequest
+from ledger.protocol.requests import CorrectionRequest, ReportRequest
+from ledger.records import submission
 from ledger.records.batch import Batch, Record
 from ledger.records.states import NOTE_TYPES
 from ledger.service import memos
 from ledger.service.admin import backups
+from ledger.service.auth.callers import Caller
 from ledger.service.embedded import EmbeddedBackend
 from ledger.service.index import indexer
 from ledger.service.instance import Instance
+from ledger.service.read import cohort_ranks, show
+from ledger.service.transaction import Transaction
 from ledger.service.write.publish import publish
 from ledger.store import log
 from ledger.store.storage import Storage
 from tests.support import examples
-from tests.support.histories import REVISIONS, History, SealedHistory
+from tests.support.histories import REVISIONS, History, SealedHistory, SpeedupHistory
+from tests.support.speedups import CASE
 
 REVISION = examples.revision().digest
 
@@ -68,6 +73,32 @@ def test_a_running_server_answers_as_a_new_one_after_every_step(lab, other, kind
                 assert pages(lab.backend, claim, revision.digest) == expected
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_memos_of_any_age_agree_though_records_come_late_or_are_rolled_back(lab, other, seed):
+    history, code = SpeedupHistory(lab, seed), b"# late\n"
+    revision, environment = examples.revision(code, "late"), examples.environment(examples.L4)
+    first, *late = submission.speedup_claim(REVISIONS[0], CASE, 1.4, revision.digest, examples.H100)
+    runs = [first, examples.run(implementationDigest=revision.digest)]
+    runs.append(examples.run(environmentDigest=environment.digest))
+    lab.add(*runs, allow_missing=True)
+    batches = [Batch([Record(each)]) for each in (revision, environment, *late)]
+    batches.append(Batch(blobs=[code]))
+    history.random.shuffle(batches)
+
+    def answers(tx):
+        digests = [*history.owners, *(run.digest for run in runs), revision.digest]
+        return [show.record(tx, digest) for digest in filter(tx.facts.record, digests)]
+
+    for batch in batches:
+        for step in (replace(batch, dry_run=True), None, batch, None):
+            lab.backend.publish(step) if step else history.advance(1)
+            with lab.instance.database.read() as connection:
+                expected = answers(Transaction(connection, lab.instance.blobs, lab.instance.trust))
+            with ExitStack() as held:  # Each that is held makes the next take another memo.
+                for server in history.random.choices([lab.instance, other.instance], k=3):
+                    assert answers(held.enter_context(server.read())) == expected
+
+
 def test_pages_assess_nothing_again_after_a_write_about_another_kernel(lab, other, monkeypatch):
     claim, attestor, assessed = lab.claim(), lab.attestor(), []
     attestor.rerun(claim)
@@ -112,6 +143,17 @@ def test_a_note_that_is_taken_down_is_no_longer_served(lab, other):
     assert "Unwelcome" in str(other.show(claim))
     lab.backend.correct(CorrectionRequest("takedown", note, "A test."))
     assert "Unwelcome" not in str(other.show(claim))
+
+
+def test_a_body_that_is_erased_later_than_its_takedown_is_forgotten(lab, other):
+    claim, ann = lab.claim(), EmbeddedBackend(lab.instance, Caller("ann"))
+    report = ann.file_for_holder(ReportRequest(claim, "Words."))["statement"]
+    withdrawal = ann.correct(CorrectionRequest("hide", report, "Mine."))["statement"]
+    lab.correct("takedown", withdrawal)
+    before = other.show(claim)
+    lab.backend.correct(CorrectionRequest("takedown", withdrawal, "A test."))
+    with opened(lab) as new:
+        assert before != other.show(claim) == new.show(claim)
 
 
 def test_a_program_may_change_a_reply(lab):
@@ -184,6 +226,30 @@ def test_what_a_damaged_index_said_is_forgotten_once_it_is_mended(lab, tmp_path,
         assert server.show(claim)["level"] == "verified"
 
 
+def test_ranks_from_a_damaged_index_are_forgotten_once_it_is_mended(lab, other, monkeypatch):
+    monkeypatch.setattr(cohort_ranks, "_SMALL", 0)
+    times = ({"mean": ns, "confidence95": [ns - 1, ns + 1]} for ns in (50_000, 100_000))
+    _, slower = (lab.claim(latency=each) for each in times)
+    with lab.instance.database.write() as connection:
+        connection.exec_driver_sql("DELETE FROM runs WHERE value < 60000")
+    assert other.show(slower)["rank"] == 1
+    with lab.instance.write(upkeep=True) as tx:
+        indexer.rebuild(tx, lambda _: None)
+    assert other.show(slower)["rank"] == 2
+
+
+def test_a_new_entry_that_is_damaged_stops_only_the_requests_that_need_it(lab, other):
+    claim = lab.claim()
+    other.show(claim)
+    damaged, lab.damaged = lab.claim(revision=REVISIONS[2]), True
+    with lab.instance.database.write() as connection:
+        last = "position = (SELECT max(position) FROM entries)"
+        connection.exec_driver_sql(f"UPDATE entries SET body = NULL WHERE {last}")
+    assert other.show(claim)["level"] == "reported"
+    with pytest.raises(CouldNotCheck, match="damaged"):
+        other.show(damaged)
+
+
 @pytest.mark.parametrize(("module", "limit"), [(memos, "MAX_BYTES"), (log, "MAX_BEHIND")])
 def test_nothing_is_kept_beyond_a_limit(lab, other, monkeypatch, module, limit):
     claim = lab.claim()
@@ -193,3 +259,20 @@ def test_nothing_is_kept_beyond_a_limit(lab, other, monkeypatch, module, limit):
     lab.add(blobs=[b"Of no record."])
     with other.instance.read() as tx:
         assert tx.assessor.assess(claim) is not first
+
+
+def test_each_copy_of_a_kernel_is_counted_with_the_reruns_that_it_holds(lab):
+    def size_after_assessing(revision):
+        with lab.instance.read() as tx:
+            tx.assessor.assess(revision.digest)
+            return tx.assessor.size_bytes
+
+    attestor, (original, copy, _) = lab.attestor(), REVISIONS
+    lab.add(original, copy, blobs=[examples.CODE])
+    for _ in range(20):
+        attestor.rerun(original.digest)
+    without = size_after_assessing(original)
+    assert size_after_assessing(copy) - without > 20 * 125  # As tracemalloc measures a rerun.
+    attestor.rerun(original.digest)
+    with lab.instance.read() as tx:
+        assert tx.assessor.size_bytes < without
