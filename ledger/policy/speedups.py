@@ -64,6 +64,8 @@ def claimed(facts: Facts, run: Manifest) -> Claimed | None:
         return None
     if (figure.metric, figure.unit) != (speedups.METRIC, speedups.UNIT) or figure.value <= 0:
         return None
+    if figure.statistic not in ("mean", "unspecified"):  # A rerun signs only a ratio of means.
+        return None
     protocol = facts.record(run.protocol, PROTOCOL)
     if protocol is None or (baseline := speedups.baseline_of(protocol)) is None:
         return None

@@ -187,3 +187,17 @@ def test_a_submitted_speedup_names_the_newest_version(lab, tmp_path):
     attestor, claim = lab.attestor(), lab.ledger.submit(kernel, **terms)["run"]
     speedups.answer(attestor, attestor.lease(claim), [140_000] * 3)
     assert lab.outcomes(claim) == ["confirmed"]
+
+
+@pytest.mark.parametrize(
+    ("statistic", "outcome"),
+    [("unspecified", "confirmed"), ("min", "not_comparable"), ("median", "not_comparable")],
+)
+def test_a_ratio_of_means_confirms_no_other_statistic(lab, statistic, outcome):
+    made = lab.assess(speedups.claim(lab, 1.4)).record.spec
+    stated = {"measurements": [made["measurements"][0] | {"statistic": statistic}]}
+    lab.add(claim := manifest.build(manifest.RUN, "c", made | stated))
+    attestor = lab.attestor()
+    speedups.answer(attestor, attestor.lease(claim.digest, baseline=SLOWER.digest), [140_000] * 3)
+    assert (lab.verified(claim.digest)["level"] == "verified") == (outcome == "confirmed")
+    assert lab.outcomes(claim.digest) == [outcome]
