@@ -201,3 +201,18 @@ def test_a_ratio_of_means_confirms_no_other_statistic(lab, statistic, outcome):
     speedups.answer(attestor, attestor.lease(claim.digest, baseline=SLOWER.digest), [140_000] * 3)
     assert (lab.verified(claim.digest)["level"] == "verified") == (outcome == "confirmed")
     assert lab.outcomes(claim.digest) == [outcome]
+
+
+@pytest.mark.parametrize("obstacle", ["problem", "source"])
+def test_a_speedup_whose_baseline_cannot_be_timed_is_not_counted_as_ready(lab, obstacle):
+    lab.attestor()
+    if obstacle == "problem":
+        claim = speedups.claim(lab, 1.4, "reference", admit_reference(lab, 140_000))
+        admit_reference(lab, 100_000)
+    else:
+        lab.add(unstored := examples.revision(b"# Not stored.\n"))
+        claim = speedups.claim(lab, 1.4, unstored.digest)
+    with pytest.raises(Invalid):
+        lab.ledger.rerun(claim)
+    counts = lab.ledger.coverage()
+    assert (counts["ready"], counts["obstacles"][obstacle]) == (0, 1)

@@ -41,16 +41,21 @@ def coverage(tx: Transaction) -> Coverage:
 
 def obstacle(facts: Facts, claim: Manifest) -> Obstacle | None:
     """The first thing that keeps a rerun from confirming or refuting a claim."""
+    speedup = speedups.claimed(facts, claim)
     try:
         revision = facts.need(claim.revision, IMPLEMENTATION)
         problem = rerun_plan.problem_for(facts, revision, claim)
+        if speedup and speedup.problem:
+            rerun_plan.baseline_for(facts, problem, claim, None)
     except Invalid as error:
         return Obstacle("problem", str(error))
-    if not (rerun_plan.meaning_for(facts, claim, problem) or speedups.claimed(facts, claim)):
+    if not (rerun_plan.meaning_for(facts, claim, problem) or speedup):
         unknown = f"the ledger does not know what the protocol {short(claim.protocol)} measures"
         return Obstacle("protocol", f"{unknown} on {problem.name}")
     try:
         rerun_plan.stored_kernel(facts, revision)
+        if speedup:
+            rerun_plan.baseline_for(facts, problem, claim, None)
     except Invalid as error:
         return Obstacle("source", str(error))
     if rerun_plan.hardware_for(facts, claim, None) is None:

@@ -51,11 +51,11 @@ def plan(
         workload=workload,
         claim=claim.digest if claim else None,
         hardware=hardware_for(facts, claim, on),
-        baseline=_baseline(facts, problem, claim, baseline),
+        baseline=baseline_for(facts, problem, claim, baseline),
     )
 
 
-def _baseline(
+def baseline_for(
     facts: Facts, problem: Problem, claim: Manifest | None, asked: str | None
 ) -> str | None:
     """The revision that was asked for, itself or by one of its runs; else the claim's baseline."""
