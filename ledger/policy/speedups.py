@@ -25,6 +25,11 @@ class Claimed(NamedTuple):
     kernel: str | None
     problem: str | None
 
+    @property
+    def over(self) -> str:
+        """The baseline as its protocol spells it."""
+        return str(speedups.Baseline(self.baseline, self.problem))
+
 
 class Ratio(NamedTuple):
     """The baseline's time over the kernel's, with its 95% interval."""

@@ -55,8 +55,9 @@ def speedup(found: SpeedupView) -> str:
 
 
 def over(baseline: str) -> str:
-    is_reference = baseline == speedups.REFERENCE
-    return "over the problem's reference" if is_reference else f"over kernel {short(baseline)}"
+    if version := speedups.Baseline.parse(baseline).problem:
+        return f"over the reference of problem version {short(version)}"
+    return f"over kernel {short(baseline)}"
 
 
 def correction(said: CorrectionView) -> str:

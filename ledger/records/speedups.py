@@ -1,6 +1,6 @@
 """A claimed speed-up: a run whose figure is a ratio, under a protocol that names the baseline."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ledger.core.canonical import Json, short
 from ledger.records import manifest, schema
@@ -21,12 +21,19 @@ class Baseline(NamedTuple):
     name: str
     problem: str | None = None
 
+    def __str__(self) -> str:
+        return "@".join(filter(None, self))
+
+    @classmethod
+    def parse(cls, spelled: str) -> Self:
+        problem = spelled.removeprefix(f"{REFERENCE}@")
+        return cls(spelled) if problem == spelled else cls(REFERENCE, problem)
+
 
 def protocol(baseline: Baseline) -> Manifest:
     """The policy recognises this spec, so any change to it would disown every stored claim."""
-    version = "@".join(filter(None, baseline))
     spec = {
-        "harness": {"name": "author's own, against a baseline", "version": version},
+        "harness": {"name": "author's own, against a baseline", "version": str(baseline)},
         "measurement": {"timer": "self_reported", "primaryStatistic": "mean"},
         "comparability": {
             "family": _FAMILY,
@@ -43,11 +50,9 @@ def baseline_of(stored: Manifest) -> Baseline | None:
     """The baseline that a protocol names, if it is a speed-up's."""
     if stored.spec.get("comparability", {}).get("family") != _FAMILY:
         return None
-    version: str = stored.spec["harness"].get("version", "")
-    digest = version.removeprefix(f"{REFERENCE}@")
-    named = Baseline(digest) if digest == version else Baseline(REFERENCE, digest)
-    is_baseline = schema.is_a(digest, "digest") and protocol(named).digest == stored.digest
-    return named if is_baseline else None
+    named = Baseline.parse(stored.spec["harness"].get("version", ""))
+    is_digest = schema.is_a(named.problem or named.name, "digest")
+    return named if is_digest and protocol(named).digest == stored.digest else None
 
 
 def figure(ratio: float) -> Json:

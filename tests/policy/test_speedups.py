@@ -13,8 +13,8 @@ from ledger.records import speedups as protocols
 from ledger.records.speedups import Baseline
 from ledger.service.write import publish, reruns
 from tests.support import examples, reports, speedups
-from tests.support.lab import HARNESS, PROBLEM
-from tests.support.speedups import KERNEL, SLOWER
+from tests.support.lab import HARNESS
+from tests.support.speedups import KERNEL, SLOWER, admit_reference
 
 OURS = [100_000] * 3
 
@@ -143,12 +143,6 @@ def test_a_speedup_that_was_claimed_before_an_upgrade_is_indexed(lab):
     speedups.claim(lab, 1.4)
     lab.upgrade()
     assert lab.fsck() == []
-
-
-def admit_reference(lab, ns):
-    files = {"reference.py": b"# takes %d ns\n" % ns}
-    lab.admit([version := dataclasses.replace(PROBLEM, files=files, dialect="sol_execbench")])
-    return version.digest
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """A kernel, a slower one, and reruns that time one against the other."""
 
+import dataclasses
+
 from ledger.records import ratios, submission
 from ledger.records.speedups import REFERENCE, Baseline
 from tests.support import examples, reports
@@ -12,6 +14,12 @@ CASE = examples.CASES[1].digest
 
 def publish(lab):
     lab.add(KERNEL, SLOWER, blobs=[examples.CODE, SLOWER_CODE])
+
+
+def admit_reference(lab, ns):
+    files = {"reference.py": b"# takes %d ns\n" % ns}
+    lab.admit([version := dataclasses.replace(PROBLEM, files=files, dialect="sol_execbench")])
+    return version.digest
 
 
 def claim(lab, ratio, baseline=SLOWER.digest, problem=PROBLEM.digest):

@@ -115,7 +115,7 @@ class AttemptsPage(Attempts):
 
 
 class RunDetail(Detail, AttemptsPage, Caveats, theirs.OfRun):
-    """`baseline` is what a claimed speed-up is over: a revision's digest, or `reference`."""
+    """A speed-up's `baseline` is a revision's digest, or `reference@` and a problem's."""
 
     baseline: NotRequired[str | None]
     run: RunHeading

@@ -62,7 +62,7 @@ class RerunView(TypedDict):
     """The times and `samples` are None unless the kernel passed, and if they are `unsound`.
 
     A suite's rerun has no `case`, bounds or samples. Its time is the problem's score.
-    `speedup` is over `baseline`, which is a kernel document's digest or `reference`.
+    `speedup` is over `baseline`: a kernel document's digest, or `reference@` and a problem's.
     `libraries` are the versions of the attestor's own packages that the kernel imports.
     A sealed case has the digest of its `plan`. Its bounds are still those of the queued clock.
     """

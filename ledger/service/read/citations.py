@@ -87,7 +87,7 @@ def _run(facts: Facts, run: Assessment) -> CitedRun:
         "status": run.record.status,
         "observedAt": run.record.spec["observedAt"],
         "attestedBy": rerun.grant.operator if rerun else None,
-        "speedupOver": claimed.baseline if claimed else None,
+        "speedupOver": claimed.over if claimed else None,
     }
 
 

@@ -18,6 +18,7 @@ from ledger.protocol.replies.runs import (
 )
 from ledger.records import comparison
 from ledger.records.manifest import CASE, ENVIRONMENT, SUITE, Manifest
+from ledger.records.speedups import REFERENCE, Baseline
 from ledger.service.read import speedups
 from ledger.service.read.cohort_ranks import Ranking
 from ledger.service.read.standing import standing
@@ -115,6 +116,7 @@ def weighed(said: Comparison) -> Weighed:
 def rerun_view(rerun: Rerun) -> RerunView:
     result, trial = rerun.result, rerun.trial
     measured = None if trial.is_suite or trial.unsound else next(iter(trial.measured), None)
+    version = result.problem if result.baseline == REFERENCE else None
     return {
         "run": rerun.run.digest,
         "status": trial.status,
@@ -134,7 +136,7 @@ def rerun_view(rerun: Rerun) -> RerunView:
         "problem": trial.problem.name,
         "case": None if trial.is_suite else trial.problem.cases.index(trial.workload),
         "unsound": trial.unsound,
-        "baseline": result.baseline,
+        "baseline": str(Baseline(result.baseline, version)) if result.baseline else None,
         "speedup": speedups.speedup_view(rerun),
         "libraries": result.libraries or {},
         "timed": _timed(trial),

@@ -302,3 +302,14 @@ def test_a_speedup_is_shown_and_cited_with_its_baseline(lab, web):
     assert f"1.400× {over} on NVIDIA H100" in cited(lab, claim)
     text = Page(web.get(f"/runs/{claim}")).text
     assert (f"{over} verified" in text, "1.375× to 1.425×" in text) == (True, True)
+
+
+def test_a_speedup_over_a_reference_is_shown_and_cited_with_its_version(lab, web):
+    version = speedups.admit_reference(lab, 140_000)
+    claim, attestor = speedups.claim(lab, 1.4, "reference", version), lab.attestor()
+    rerun = speedups.answer(attestor, attestor.lease(claim), [140_000] * 3)
+    speedups.admit_reference(lab, 100_000)
+    over = f"over the reference of problem version {version[7:19]}"
+    assert f"1.400× {over} on NVIDIA H100" in cited(lab, claim)
+    assert f"{over} verified" in Page(web.get(f"/runs/{claim}")).text
+    assert over in Page(web.get(f"/runs/{rerun}")).text

@@ -67,7 +67,7 @@ def run(tx: Transaction, digest: str, offset: int = 0) -> RunDetail:
         },
         "illustrative": False,
         "stale": common.is_stale(view["observedAt"]),
-        "baseline": claimed.baseline if (claimed := speedups.claimed(facts, record)) else None,
+        "baseline": claimed.over if (claimed := speedups.claimed(facts, record)) else None,
         "protocol": common.pairs(protocol.spec if protocol else {}),
         "environment": common.pairs(environment.spec if environment else {}),
         "evidence": view["level"],
