@@ -25,6 +25,11 @@ class Claimed(NamedTuple):
     kernel: str | None
     problem: str | None
 
+    @property
+    def over(self) -> str:
+        """The baseline as its protocol spells it."""
+        return str(speedups.Baseline(self.baseline, self.problem))
+
 
 class Ratio(NamedTuple):
     """The baseline's time over the kernel's, with its 95% interval."""
@@ -63,6 +68,8 @@ def claimed(facts: Facts, run: Manifest) -> Claimed | None:
     if not (facts.rules.speedups and figure and run.status == "passed"):
         return None
     if (figure.metric, figure.unit) != (speedups.METRIC, speedups.UNIT) or figure.value <= 0:
+        return None
+    if figure.statistic not in ("mean", "unspecified"):  # A rerun signs only a ratio of means.
         return None
     protocol = facts.record(run.protocol, PROTOCOL)
     if protocol is None or (baseline := speedups.baseline_of(protocol)) is None:

@@ -13,8 +13,8 @@ from ledger.records import speedups as protocols
 from ledger.records.speedups import Baseline
 from ledger.service.write import publish, reruns
 from tests.support import examples, reports, speedups
-from tests.support.lab import HARNESS, PROBLEM
-from tests.support.speedups import KERNEL, SLOWER
+from tests.support.lab import HARNESS
+from tests.support.speedups import KERNEL, SLOWER, admit_reference
 
 OURS = [100_000] * 3
 
@@ -145,12 +145,6 @@ def test_a_speedup_that_was_claimed_before_an_upgrade_is_indexed(lab):
     assert lab.fsck() == []
 
 
-def admit_reference(lab, ns):
-    files = {"reference.py": b"# takes %d ns\n" % ns}
-    lab.admit([version := dataclasses.replace(PROBLEM, files=files, dialect="sol_execbench")])
-    return version.digest
-
-
 @pytest.mark.parametrize(
     ("own_ns", "standing"), [(140_000, ("verified", None)), (100_000, ("reported", "slower"))]
 )
@@ -187,3 +181,32 @@ def test_a_submitted_speedup_names_the_newest_version(lab, tmp_path):
     attestor, claim = lab.attestor(), lab.ledger.submit(kernel, **terms)["run"]
     speedups.answer(attestor, attestor.lease(claim), [140_000] * 3)
     assert lab.outcomes(claim) == ["confirmed"]
+
+
+@pytest.mark.parametrize(
+    ("statistic", "outcome"),
+    [("unspecified", "confirmed"), ("min", "not_comparable"), ("median", "not_comparable")],
+)
+def test_a_ratio_of_means_confirms_no_other_statistic(lab, statistic, outcome):
+    made = lab.assess(speedups.claim(lab, 1.4)).record.spec
+    stated = {"measurements": [made["measurements"][0] | {"statistic": statistic}]}
+    lab.add(claim := manifest.build(manifest.RUN, "c", made | stated))
+    attestor = lab.attestor()
+    speedups.answer(attestor, attestor.lease(claim.digest, baseline=SLOWER.digest), [140_000] * 3)
+    assert (lab.verified(claim.digest)["level"] == "verified") == (outcome == "confirmed")
+    assert lab.outcomes(claim.digest) == [outcome]
+
+
+@pytest.mark.parametrize("obstacle", ["problem", "source"])
+def test_a_speedup_whose_baseline_cannot_be_timed_is_not_counted_as_ready(lab, obstacle):
+    lab.attestor()
+    if obstacle == "problem":
+        claim = speedups.claim(lab, 1.4, "reference", admit_reference(lab, 140_000))
+        admit_reference(lab, 100_000)
+    else:
+        lab.add(unstored := examples.revision(b"# Not stored.\n"))
+        claim = speedups.claim(lab, 1.4, unstored.digest)
+    with pytest.raises(Invalid):
+        lab.ledger.rerun(claim)
+    counts = lab.ledger.coverage()
+    assert (counts["ready"], counts["obstacles"][obstacle]) == (0, 1)
