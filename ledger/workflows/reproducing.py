@@ -162,7 +162,8 @@ def _outcome(
         return trial.finding
     vocabulary = vocabulary_of(authority, backend.blob)
     hardware = Manifest.stored(backend.record(source.run.environment)).hardware
-    claim = Claim(source.run, hardware, backend.show(source.run.digest)["published"]["source"])
+    imported_from = backend.show(source.run.digest)["published"]["source"]
+    claim = Claim(source.run, hardware, imported_from, revision=source.revision)
     outcome = outcomes.compare(authority, vocabulary, claim, trial).outcome
     # A kernel for one GPU that does not build on another has not failed its claim.
     elsewhere = vocabulary.match(hardware, trial.hardware, claim.source) != "same"

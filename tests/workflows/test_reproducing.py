@@ -9,13 +9,16 @@ from ledger.core.canonical import canonical
 from ledger.core.errors import Invalid
 from ledger.core.keys import PrivateKey
 from ledger.importers import kernels
+from ledger.policy.trial import Trial
 from ledger.protocol import wire
 from ledger.records import samples
 from ledger.records.kernel import CompileOptions, Kernel
 from ledger.service.embedded import EmbeddedBackend
 from ledger.workflows import reproducing
+from ledger.workflows.fetching import source_of
 from tests.e2e.test_cpu import STEADY
-from tests.support import examples
+from tests.service.admin.test_binding import claim_on_board
+from tests.support import boards, examples
 from tests.support.commands import kledger
 from tests.support.lab import PROBLEM
 
@@ -80,6 +83,19 @@ def test_the_ledgers_problem_is_checked_against_the_root_chain(lab):
 def test_the_attestor_reads_the_very_kernel_that_was_fetched(tmp_path, kernel):
     path = reproducing._write(kernel, tmp_path)
     assert kernels.read(path.read_bytes(), path.name)[0] == kernel
+
+
+@pytest.mark.parametrize(
+    ("board", "outcome"), [("halve", "incorrect"), ("other", "not_comparable")]
+)
+def test_a_claim_of_another_board_is_not_said_to_be_wrong(lab, board, outcome):
+    boards.catalogue(lab, boards.SUITE)
+    boards.admit(lab, boards.HALVE)
+    source = source_of(lab.backend, claim_on_board(lab, board))
+    with lab.instance.read() as tx:
+        problem = (authority := tx.facts.authority).problems[boards.HALVE.digest]
+        wrong = Trial("incorrect_numerical", problem, problem.suite, examples.H100)
+        assert reproducing._outcome(lab.backend, authority, source, wrong) == outcome
 
 
 def test_many_samples_are_thinned_to_fit_a_note(lab):
