@@ -158,7 +158,10 @@ class Assessor:
             key = "outcome", claim.key, rerun.key, hid
             found.reruns.append((rerun, facts.reuse(key, partial(compare, trial))))
         found.overall = outcomes.overall([comparison for _, comparison in found.reruns])
-        if found.overall and found.overall.outcome == "confirmed":
+        if found.overall and speedup:
+            sealed = lineage.weigh_sealed_ratios(compare)
+            found.overall = outcomes.held_to_sealed_ratios(found.overall, sealed)
+        elif found.overall and found.overall.outcome == "confirmed":
             found.overall = outcomes.barred_by_sealing(found.overall, lineage.weigh_sealed(compare))
         found.produced = lineage.by_run.get(run.digest)
         found.disputes = lineage.disputes_of(claim)

@@ -10,6 +10,7 @@ from ledger.policy.outcomes import Claim, Comparison
 from ledger.policy.reruns import History, Rerun
 from ledger.policy.trial import Trial
 from ledger.records.manifest import IMPLEMENTATION, Manifest
+from ledger.records.speedups import REFERENCE
 from ledger.records.states import Lifecycle
 
 
@@ -56,6 +57,19 @@ class Lineage:
             weighed = [said for said in map(compare, self._as_tried(rerun)) if said.meaning]
             by_kernel.setdefault(rerun.kernel, []).extend(weighed[:1])
         return list(by_kernel.values())
+
+    def weigh_sealed_ratios(self, compare: Callable[[Trial], Comparison]) -> list[list[Comparison]]:
+        """What each sealed job says of a speed-up: its kernel's, and then its plain form's."""
+        by_kernel: dict[str, dict[int, Comparison]] = {}
+        for rerun in self.history.reruns:
+            if rerun.trial.speedup and rerun.trial.clock == "sealed":
+                # Another version of the problem has another reference.
+                tried = (
+                    [rerun.trial] if rerun.trial.baseline == REFERENCE else self._as_tried(rerun)
+                )
+                if said := next((one for one in map(compare, tried) if one.ratio), None):
+                    by_kernel.setdefault(rerun.kernel, {}).setdefault(rerun.logged.index, said)
+        return [list(by_job.values()) for by_job in by_kernel.values()]
 
     def median_beside(self, rerun: Rerun) -> Rerun | None:
         """Its kernel's median in its cohort, even if that median leaves this rerun out."""

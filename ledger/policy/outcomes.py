@@ -183,6 +183,18 @@ def barred_by_sealing(confirmed: Comparison, sealed: Iterable[Sequence[Compariso
     return confirmed
 
 
+def held_to_sealed_ratios(found: Comparison, sealed: Iterable[Sequence[Comparison]]) -> Comparison:
+    """Each of `sealed` weighs one kernel's sealed speed-ups against the claim, whoever asked.
+
+    Either side can avoid sealing and hide up to a band, which must not outvote those.
+    """
+    said = list(filter(None, map(overall, sealed)))
+    if found.outcome == "confirmed":
+        return next((replace(c, direction=None) for c in said if c.direction == "slower"), found)
+    is_cleared = found.direction == "slower" and {c.outcome for c in said} == {"confirmed"}
+    return replace(found, direction=None) if is_cleared else found
+
+
 def _of_medians(weighed: Sequence[Comparison]) -> Comparison | None:
     if not weighed or not (meaning := weighed[-1].meaning) or weighed[-1].claimed_ns is None:
         return None

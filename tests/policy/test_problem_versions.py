@@ -7,10 +7,12 @@ import pytest
 
 from ledger.core.canonical import canonical, digest_of
 from ledger.core.errors import Invalid
-from ledger.records import manifest, problem_list
-from tests.support import boards, examples
+from ledger.records import manifest, problem_list, submission
+from ledger.records.speedups import Baseline
+from tests.support import boards, examples, speedups
 from tests.support.lab import PROBLEM, SEALED
 from tests.support.reports import timed
+from tests.support.speedups import KERNEL, SLOWER
 
 REVISION, FIRST = examples.revision().digest, boards.HALVE
 SMALL, LARGE = (case.digest for case in examples.CASES)
@@ -95,3 +97,27 @@ def test_a_list_gives_exactly_the_operations_of_its_problems(lab, listed):
     lab.add(blobs=blobs)
     with pytest.raises(Invalid, match="not those that its problems solve"):
         lab.root_says("problems", digest_of(made.pages), pages=made.pages)
+
+
+@pytest.mark.parametrize("is_reference", [False, True])
+def test_a_sealed_speedup_binds_a_version_with_the_same_baseline(lab, is_reference):
+    def claim_over(version, workload):
+        baseline = Baseline("reference", version) if is_reference else Baseline(SLOWER.digest)
+        records = submission.speedup_claim(KERNEL, workload, 1.4, baseline, examples.H100)
+        lab.add(*records)
+        return records[0].digest
+
+    lab.admit(
+        [first := replace(PROBLEM, dialect="sol_execbench", ranked_case=0, files={"a.py": b""})]
+    )
+    lab.trust_to_seal()
+    speedups.publish(lab)
+    attestor, sealed = lab.attestor(), timed(100_000, sealed=[100_000])
+    lease = attestor.lease(claim_over(first.digest, LARGE))
+    speedups.answer(attestor, lease, [100_000] * 3, sealed, protocol=SEALED)
+    lab.admit([later := replace(first, ranked_case=1, files=EDITED)])
+    lab.trust_to_seal()
+    claim = claim_over(later.digest, examples.SUITE.digest)
+    speedups.answer(attestor, attestor.lease(claim), [140_000] * 3)
+    assert lab.outcomes(claim) == ["confirmed"]
+    assert (lab.verified(claim)["level"] == "verified") == is_reference

@@ -260,6 +260,34 @@ def test_a_baseline_is_held_to_its_sealed_rounds_beside_the_same_kernel(
     assert lab.outcomes(claim) == ["not_comparable", "not_comparable", "confirmed"]
 
 
+@pytest.mark.parametrize("is_own_rerun", [True, False])
+@pytest.mark.parametrize(
+    ("claimed", "sealed_us", "level"),
+    [(1.2, 119, "verified"), (1.2, 109, "reported"), (1.05, 107, "reported")],
+)
+def test_a_speedup_is_held_to_the_sealed_one(
+    lab, attestor, claimed, sealed_us, level, is_own_rerun
+):
+    claim, sealed = speedups.claim(lab, claimed), timed(109_000, sealed=[109_000])
+    for _ in range(2):  # The kernel avoids sealing, and hides less than a band.
+        speedups.answer(attestor, attestor.lease(claim), [109_000] * 3)
+    assert lab.level(claim) == "verified"
+    lease = attestor.lease(claim if is_own_rerun else speedups.claim(lab, 1.01))
+    rounds = ratios.speedup([109_000] * 3, [1000 * sealed_us] * 3)
+    speedups.answer(attestor, lease, [], sealed, speedup=rounds, **ON_SEALED)
+    assert (lab.verified(claim)["level"], lab.verified(claim)["refuted"]) == (level, None)
+
+
+@pytest.mark.parametrize(("sealed_us", "refuted"), [(105, None), (100, "slower")])
+def test_a_speedup_that_sealed_reruns_confirm_is_not_refuted(lab, attestor, sealed_us, refuted):
+    claim, sealed = speedups.claim(lab, 1.05), timed(100_000, sealed=[100_000])
+    for _ in range(2):  # The baseline avoids sealing, and hides less than a band.
+        speedups.answer(attestor, attestor.lease(claim), [96_000] * 3)
+    speedups.answer(attestor, attestor.lease(claim), [1000 * sealed_us] * 3, sealed, **ON_SEALED)
+    assert (lab.verified(claim)["level"], lab.verified(claim)["refuted"]) == ("reported", refuted)
+    assert lab.verified(speedups.KERNEL.digest)["refuted"] == refuted
+
+
 def test_a_signed_median_of_zero_is_no_time_though_the_run_leaves_it_out(lab, attestor):
     claim = claim_meaning(lab, 1_000, statistic="median")
     runs = [(CASE, timed(0, 0, 300_000))]
