@@ -24,7 +24,7 @@ def coverage() -> None:
     rows = [
         (obstacles["problem"], "have no admitted problem: see `kledger admit` and `kledger bind`"),
         (obstacles["protocol"], "have a protocol of unknown meaning: see `kledger vocabulary`"),
-        (obstacles["source"], "have no stored source: see `kledger import` and `kledger add`"),
+        (obstacles["source"], "have no source to run: see `kledger import` and `kledger add`"),
         (obstacles["hardware"], "are on hardware that no attestor has: see `kledger attestors`"),
         (found["ready"], "can be rerun: see `kledger rerun`"),
     ]

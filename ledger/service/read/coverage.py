@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ledger.core.canonical import short
 from ledger.core.errors import Invalid
-from ledger.policy import speedups
+from ledger.policy import corrections, planning, speedups
 from ledger.policy.facts import Facts
 from ledger.protocol.replies.coverage import Coverage, ObstacleKind
 from ledger.records.manifest import ENVIRONMENT, IMPLEMENTATION, Manifest
@@ -45,11 +45,14 @@ def obstacle(facts: Facts, claim: Manifest) -> Obstacle | None:
     try:
         revision = facts.need(claim.revision, IMPLEMENTATION)
         problem = rerun_plan.problem_for(facts, revision, claim)
+        meaning = rerun_plan.meaning_for(facts, claim, problem)
+        workload = planning.least_workload(problem, claim, meaning)
+        rerun_plan.check_workload(problem, revision, workload)
         if speedup and speedup.problem:
             rerun_plan.baseline_for(facts, problem, claim, None)
     except Invalid as error:
         return Obstacle("problem", str(error))
-    if not (rerun_plan.meaning_for(facts, claim, problem) or speedup):
+    if not (meaning or speedup):
         unknown = f"the ledger does not know what the protocol {short(claim.protocol)} measures"
         return Obstacle("protocol", f"{unknown} on {problem.name}")
     try:
@@ -58,6 +61,8 @@ def obstacle(facts: Facts, claim: Manifest) -> Obstacle | None:
             rerun_plan.baseline_for(facts, problem, claim, None)
     except Invalid as error:
         return Obstacle("source", str(error))
+    if corrections.lifecycle(facts, revision.digest) == "retracted":
+        return Obstacle("source", "its kernel was retracted")
     if rerun_plan.hardware_for(facts, claim, None) is None:
         environment = facts.record(claim.environment, ENVIRONMENT)
         product = environment.hardware["product"] if environment else "its hardware"

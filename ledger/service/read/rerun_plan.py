@@ -34,6 +34,19 @@ def plan(
             "a job on a whole suite, or with compile options, needs policy 2, which the ledger's "
             "operator adopts with `kledger upgrade`"
         )
+    check_workload(problem, revision, workload)
+    return Work(
+        implementation=revision.digest,
+        kernel=kernel.digest,
+        problem=problem.definition,
+        workload=workload,
+        claim=claim.digest if claim else None,
+        hardware=hardware_for(facts, claim, on),
+        baseline=baseline_for(facts, problem, claim, baseline),
+    )
+
+
+def check_workload(problem: Problem, revision: Manifest, workload: str) -> None:
     if not problem.asks_of(revision.operation, workload):
         raise Invalid(
             f"only some cases of {problem.name} are bound to this kernel's operation, and it need "
@@ -44,15 +57,6 @@ def plan(
             f"two cases of {problem.name} were admitted under one digest, so a rerun could time "
             "the wrong one: the operator must `kledger admit` it again, and the claim be made anew"
         )
-    return Work(
-        implementation=revision.digest,
-        kernel=kernel.digest,
-        problem=problem.definition,
-        workload=workload,
-        claim=claim.digest if claim else None,
-        hardware=hardware_for(facts, claim, on),
-        baseline=baseline_for(facts, problem, claim, baseline),
-    )
 
 
 def baseline_for(
