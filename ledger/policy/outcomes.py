@@ -189,10 +189,12 @@ def held_to_sealed_ratios(found: Comparison, sealed: Iterable[Sequence[Compariso
     Either side can avoid sealing and hide up to a band, which must not outvote those.
     """
     said = list(filter(None, map(overall, sealed)))
-    if found.outcome == "confirmed":
-        return next((replace(c, direction=None) for c in said if c.direction == "slower"), found)
-    is_cleared = found.direction == "slower" and {c.outcome for c in said} == {"confirmed"}
-    return replace(found, direction=None) if is_cleared else found
+    others = [c for c in said if (c.outcome, c.direction) != (found.outcome, found.direction)]
+    is_outvoted = found.outcome == "confirmed" or (found.direction and others == said)
+    if not (others and is_outvoted):
+        return found
+    cause = "its kernel's sealed jobs do not bear out what its reruns found"
+    return replace(others[0], outcome="not_comparable", cause=cause, direction=None)
 
 
 def _of_medians(weighed: Sequence[Comparison]) -> Comparison | None:

@@ -278,7 +278,7 @@ def test_a_speedup_is_held_to_the_sealed_one(
     assert (lab.verified(claim)["level"], lab.verified(claim)["refuted"]) == (level, None)
 
 
-@pytest.mark.parametrize(("sealed_us", "refuted"), [(105, None), (100, "slower")])
+@pytest.mark.parametrize(("sealed_us", "refuted"), [(105, None), (98, "slower")])
 def test_a_speedup_that_sealed_reruns_confirm_is_not_refuted(lab, attestor, sealed_us, refuted):
     claim, sealed = speedups.claim(lab, 1.05), timed(100_000, sealed=[100_000])
     for _ in range(2):  # The baseline avoids sealing, and hides less than a band.
@@ -286,6 +286,65 @@ def test_a_speedup_that_sealed_reruns_confirm_is_not_refuted(lab, attestor, seal
     speedups.answer(attestor, attestor.lease(claim), [1000 * sealed_us] * 3, sealed, **ON_SEALED)
     assert (lab.verified(claim)["level"], lab.verified(claim)["refuted"]) == ("reported", refuted)
     assert lab.verified(speedups.KERNEL.digest)["refuted"] == refuted
+
+
+def answer_in_rounds(attestor, claim, baseline_us, is_sealed=False):
+    """The kernel takes 100 µs in every round."""
+    found, terms = (timed(100_000, sealed=[100_000]), ON_SEALED) if is_sealed else (None, {})
+    rounds = [1000 * us for us in baseline_us]
+    speedups.answer(attestor, attestor.lease(claim), rounds, found, **terms)
+
+
+@pytest.mark.parametrize(
+    ("claimed", "unsealed_us", "sealed_us", "said"),
+    [
+        (1.08, 108, [99, 100, 101], "confirmed"),  # No speed-up, once it is sealed.
+        (0.95, 95, [99, 100, 101], "confirmed"),
+        (0.95, 95, [103] * 3, "confirmed"),  # The baseline hides, and says that it won.
+        (1.2, 128, [135] * 3, "confirmed"),
+        (1.05, 97, [100, 104, 108], "differs"),
+        (0.97, 103, [97] * 3, "differs"),
+    ],
+)
+def test_unsealed_speedups_decide_nothing_that_sealed_ones_do_not(
+    lab, attestor, claimed, unsealed_us, sealed_us, said
+):
+    claim = speedups.claim(lab, claimed)
+    for _ in range(2):
+        answer_in_rounds(attestor, claim, [unsealed_us] * 3)
+    answer_in_rounds(attestor, claim, sealed_us, is_sealed=True)
+    assert lab.outcomes(claim)[:2] == [said] * 2
+    assert (lab.verified(claim)["level"], lab.verified(claim)["refuted"]) == ("reported", None)
+    assert lab.verified(speedups.KERNEL.digest)["refuted"] is None
+    assert "sealed" in " ".join(lab.verified(claim)["reasons"])
+
+
+@pytest.mark.parametrize(
+    ("unsealed_us", "own_us", "plain_us", "standing"),
+    [
+        (105, 105, 105, ("verified", None)),
+        (105, None, 98, ("reported", None)),
+        (105, 105, 98, ("reported", None)),
+        (105, 98, 105, ("reported", None)),
+        (98, None, 105, ("reported", None)),
+        (98, 98, 105, ("reported", "slower")),
+        (98, 105, 98, ("reported", "slower")),
+    ],
+)
+def test_a_copys_speedup_is_held_to_its_own_sealed_jobs_and_its_plain_forms(
+    lab, attestor, unsealed_us, own_us, plain_us, standing
+):
+    plain, (copy, _) = speedups.claim(lab, 1.05), renamed_copy(lab)
+    terms = CASE, 1.05, Baseline(speedups.SLOWER.digest), examples.H100
+    lab.add(*(records := submission.speedup_claim(copy, *terms)))
+    for _ in range(2):
+        answer_in_rounds(attestor, claim := records[0].digest, [unsealed_us] * 3)
+    for ref, us in (claim, own_us), (plain, plain_us):
+        if us:
+            answer_in_rounds(attestor, ref, [us] * 3, is_sealed=True)
+    assert (lab.verified(claim)["level"], lab.verified(claim)["refuted"]) == standing
+    assert (lab.verified(plain)["level"] == "verified") == (plain_us == 105)
+    assert lab.fsck() == []
 
 
 def test_a_signed_median_of_zero_is_no_time_though_the_run_leaves_it_out(lab, attestor):
