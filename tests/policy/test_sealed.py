@@ -347,6 +347,13 @@ def test_a_copys_speedup_is_held_to_its_own_sealed_jobs_and_its_plain_forms(
     assert lab.fsck() == []
 
 
+def test_a_kernel_is_not_held_to_its_sealed_rounds_as_anothers_baseline(lab, attestor):
+    """A limit that docs/evidence.md states."""
+    answer_in_rounds(attestor, speedups.claim(lab, 1.4), [140] * 3, is_sealed=True)
+    rerun(attestor, claim := lab.claim(100_000, revision=speedups.SLOWER), timed(100_000))
+    assert lab.verified(claim)["level"] == "verified"
+
+
 def test_a_signed_median_of_zero_is_no_time_though_the_run_leaves_it_out(lab, attestor):
     claim = claim_meaning(lab, 1_000, statistic="median")
     runs = [(CASE, timed(0, 0, 300_000))]
