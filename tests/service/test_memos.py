@@ -11,6 +11,7 @@ from ledger.policy.levels import Assessor
 from ledger.protocol.requests import CorrectionRequest, ReportRequest
 from ledger.records import submission
 from ledger.records.batch import Batch, Record
+from ledger.records.speedups import Baseline
 from ledger.records.states import NOTE_TYPES
 from ledger.service import memos
 from ledger.service.admin import backups
@@ -77,7 +78,8 @@ def test_a_running_server_answers_as_a_new_one_after_every_step(lab, other, kind
 def test_memos_of_any_age_agree_though_records_come_late_or_are_rolled_back(lab, other, seed):
     history, code = SpeedupHistory(lab, seed), b"# late\n"
     revision, environment = examples.revision(code, "late"), examples.environment(examples.L4)
-    first, *late = submission.speedup_claim(REVISIONS[0], CASE, 1.4, revision.digest, examples.H100)
+    baseline = Baseline(revision.digest)
+    first, *late = submission.speedup_claim(REVISIONS[0], CASE, 1.4, baseline, examples.H100)
     runs = [first, examples.run(implementationDigest=revision.digest)]
     runs.append(examples.run(environmentDigest=environment.digest))
     lab.add(*runs, allow_missing=True)
