@@ -11,9 +11,10 @@ from ledger.cli import waiting
 from ledger.core.canonical import canonical, sha256
 from ledger.core.keys import PrivateKey
 from ledger.records import samples
+from tests.policy.test_outcomes import claim_meaning, rerun
 from tests.support import examples
 from tests.support.commands import kledger
-from tests.support.lab import HARNESS_DIGEST, PROBLEM
+from tests.support.lab import HARNESS_DIGEST, PROBLEM, SEALED
 from tests.support.liar import Auditor, RawEntry
 from tests.support.reports import timed
 from tests.support.scene import Page, cited
@@ -294,3 +295,21 @@ def test_the_levels_page_describes_the_ledgers_own_policy(lab, web):
     assert ("Policy 1" in before, "Policy 2" in after) == (True, True)
     for rule in ("refuted", "one place", "withdrawal", "too short for the clock"):
         assert (rule in before, rule in after) == (False, True)
+
+
+def test_the_levels_page_says_that_an_incomparable_rerun_may_join_the_median(lab, web):
+    attestor, claim = lab.attestor(), claim_meaning(lab, 100_000, clock="sealed")
+    rerun(attestor, claim, timed(100_000))
+    assert lab.level(claim) == "verified"
+    assert rerun(attestor, claim, timed(150_000)).outcome == "not_comparable"
+    assert lab.level(claim) == "reported"
+    said = Page(web.get("/levels")).text.partition("The rerun could not match")[2]
+    assert "No effect" not in said.partition("A noisy device")[0]
+
+
+def test_the_levels_page_promises_a_bound_only_for_a_queued_time(lab, web):
+    lab.trust_to_seal()
+    claim = claim_meaning(lab, 11_000, clock="sealed")
+    said = rerun(lab.attestor(), claim, timed(19_000, sealed=[11_000]), protocol=SEALED)
+    assert (said.outcome, said.reading.bound_ns) == ("confirmed", 19_000)
+    assert "For a queued time, so is an outer bound" in Page(web.get("/levels")).text
