@@ -159,6 +159,7 @@ def _result(task: Task, device: Device, verdict: Verdict) -> Json:
         "case": task.case,
         "cache": task.cache,
         "unsealed": verdict.unsealed or None,
+        "device": device.identity,
         "smClockMhz": verdict.sm_clock_mhz,
         "environment": {"hardware": device.hardware, "software": verdict.software},
         "libraries": verdict.libraries,

@@ -156,7 +156,8 @@ def check(
         elif discounts and trial.finding == "incorrect" and problem.has_twin(made.workload):
             trial = replace(trial, status="incomplete_evidence")
         elif harness.sealed_protocol and measured and not (is_sealed or unsound):
-            trial = sealing.unless_too_short(trial, result.device, parts[-len(measured) :])
+            speedups = [case.speedup for case in parts[-len(measured) :]]
+            trial = sealing.unless_too_short(trial, result.device, speedups)
         return Rerun(logged, result, made, grant, trial, facts.need(made.revision).operation)
 
     return list(map(rerun, runs))

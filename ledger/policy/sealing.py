@@ -7,8 +7,8 @@ from operator import attrgetter
 from statistics import median, median_high
 
 from ledger.policy.outcomes import band_of
-from ledger.policy.signed_runs import SignedRun
 from ledger.policy.trial import Trial
+from ledger.records.predicates import Speedup
 from ledger.records.quantities import spell_duration
 from ledger.records.samples import geometric_mean
 
@@ -16,9 +16,11 @@ from ledger.records.samples import geometric_mean
 Job = Sequence[Trial]
 
 
-def unless_too_short(trial: Trial, device: str, cases: Sequence[SignedRun]) -> Trial:
-    """For a passed trial that a harness could have sealed, and did not."""
-    for _, (case,), speedup in () if device.startswith("CPU-") else cases:
+def unless_too_short(trial: Trial, device: str, speedups: Sequence[Speedup | None]) -> Trial:
+    """For a passed trial that a harness could have sealed, and did not. `speedups` is by case."""
+    if device.startswith("CPU-"):
+        return trial
+    for case, speedup in zip(trial.measured, speedups, strict=True):
         ours = _least(speedup.kernel_ns) if speedup else case.time_ns
         if min(ours, case.time_ns, case.median_ns or case.time_ns) < 2 * case.slack_ns:
             slack = spell_duration(case.slack_ns)

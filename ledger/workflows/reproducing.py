@@ -16,7 +16,7 @@ from ledger.core import b64
 from ledger.core.canonical import Json, canonical
 from ledger.core.errors import CouldNotCheck, Invalid
 from ledger.local import attestor_command
-from ledger.policy import outcomes, planning
+from ledger.policy import outcomes, planning, sealing
 from ledger.policy.admitted import Problem
 from ledger.policy.authority import Authority
 from ledger.policy.facts import vocabulary_of
@@ -85,7 +85,7 @@ def reproduce(
     tell(f"Running {_work(problem.name, case)} in a sandbox. A large case takes minutes on a CPU.")
     flags = [f"--case={case}", f"--cache={meaning.cache if meaning else 'cold'}", *choices.flags]
     tried = _try(source.kernel, files, flags)
-    outcome = _outcome(backend, authority, source, _trial(tried, problem, workload))
+    outcome = _outcome(backend, authority, source, _trial(tried, problem, workload, authority))
     if outcome == "inconclusive":
         raise CouldNotCheck(f"the trial was inconclusive, so no note was filed: {tried['detail']}")
     subject = source.run or source.revision
@@ -148,11 +148,14 @@ def _write(kernel: Kernel, folder: Path) -> Path:
     return path
 
 
-def _trial(tried: Json, problem: Problem, workload: str) -> Trial:
+def _trial(tried: Json, problem: Problem, workload: str, authority: Authority) -> Trial:
     cases = tried.get("cases", [tried]) if tried["status"] == "passed" else []
     measured = [msgspec.convert(samples.measured(case["samples"]), Measured) for case in cases]
     device, conditions = tried["environment"]["hardware"], (tried["cache"], tried["smClockMhz"])
-    return Trial(tried["status"], problem, workload, device, measured, *conditions)
+    trial = Trial(tried["status"], problem, workload, device, measured, *conditions)
+    if trial.clock == "sealed" or not authority.rules().discounts_unsound_times:
+        return trial
+    return sealing.unless_too_short(trial, tried["device"], [None] * len(measured))
 
 
 def _outcome(

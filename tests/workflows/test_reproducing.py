@@ -21,6 +21,7 @@ from tests.service.admin.test_binding import claim_on_board
 from tests.support import boards, examples
 from tests.support.commands import kledger
 from tests.support.lab import PROBLEM
+from tests.support.reports import timed
 
 
 @pytest.mark.slow
@@ -106,3 +107,28 @@ def test_many_samples_are_thinned_to_fit_a_note(lab):
     note = lab.sign(PrivateKey(), "note", lab.claim(), **terms)
     assert len(canonical(note.envelope.to_json())) < wire.MAX_REMARK_BYTES
     assert (terms["type"], "evenly spaced" in terms["body"]) == ("reproduced", True)
+
+
+@pytest.mark.parametrize(
+    ("lab", "claimed_us", "raw", "device", "outcome"),
+    [
+        (2, 20, timed(20_000), "GPU-1", "not_comparable"),
+        (2, 200, timed(20_000), "GPU-1", "not_comparable"),
+        (2, 10, timed(20_000), "GPU-1", "differs"),
+        (2, 60, timed(60_000), "GPU-1", "confirmed"),
+        (2, 20, timed(20_000, sealed=[18_000]), "GPU-1", "confirmed"),
+        (2, 20, timed(20_000), "CPU-1", "confirmed"),
+        (1, 20, timed(20_000), "GPU-1", "confirmed"),
+    ],
+    indirect=["lab"],
+)
+def test_under_policy_2_a_short_unsealed_trial_confirms_nothing(
+    lab, claimed_us, raw, device, outcome
+):
+    source = source_of(lab.backend, lab.claim(1000 * claimed_us))
+    tried = {"status": "passed", "samples": raw, "cache": "cold", "smClockMhz": None}
+    tried |= {"device": device, "environment": {"hardware": examples.H100}}
+    with lab.instance.read() as tx:
+        problem = (authority := tx.facts.authority).problems[PROBLEM.digest]
+        trial = reproducing._trial(tried, problem, source.run.workload, authority)
+        assert reproducing._outcome(lab.backend, authority, source, trial) == outcome
