@@ -1,6 +1,5 @@
 """Group commit: publishes that wait together share one transaction, checkpoint and disk sync."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,12 +11,12 @@ from ledger.protocol.scopes import IMPORT_PREFIX
 from ledger.records.batch import Batch
 from ledger.service import quotas, write_threads
 from ledger.service.auth.callers import Caller
+from ledger.service.grouping import Groups
 from ledger.service.instance import Instance
 from ledger.service.transaction import Transaction
 from ledger.service.write import publish
 
 MAX_GROUP = 256
-LINGER_SECONDS = 0.001
 
 Result = PublishReport | Exception
 
@@ -31,41 +30,13 @@ class GroupCommit:
     """A server's queue of publishes. Those that arrive during one commit make up the next."""
 
     def __init__(self, instance: Instance) -> None:
-        self._instance = instance
-        self._waiting: list[tuple[Pending, asyncio.Future[Result]]] = []
-        self._writer: asyncio.Task[None] | None = None
-        self._recent_clients = 0
+        self._groups = Groups[Pending, PublishReport](
+            lambda group: write_threads.run(commit_group, instance, group), MAX_GROUP, lingers=True
+        )
 
     async def publish(self, caller: Caller, batch: Batch) -> PublishReport:
         """Returns only after the batch's commit is durable."""
-        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._waiting.append((Pending(caller, batch), future))
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write())
-        if isinstance(result := await future, Exception):
-            raise result
-        return result
-
-    async def _write(self) -> None:
-        while self._waiting:
-            await self._linger()
-            taken, self._waiting = self._waiting[:MAX_GROUP], self._waiting[MAX_GROUP:]
-            group = [pending for pending, _ in taken]
-            try:
-                results = await write_threads.run(commit_group, self._instance, group)
-            except Exception as error:  # noqa: BLE001 - it is raised in every request that waits
-                results = [error for _ in taken]
-            self._recent_clients = min(MAX_GROUP, len(taken) + len(self._waiting))
-            for (_, future), result in zip(taken, results, strict=True):
-                if not future.cancelled():
-                    future.set_result(result)
-
-    async def _linger(self) -> None:
-        """Wait while the clients of the last group keep coming back. A lone client never waits."""
-        seen = 0
-        while seen < len(self._waiting) < self._recent_clients:
-            seen = len(self._waiting)
-            await asyncio.sleep(LINGER_SECONDS)
+        return await self._groups.ask(Pending(caller, batch))
 
 
 def commit_group(instance: Instance, group: Sequence[Pending]) -> list[Result]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ledger.core.errors import LedgerError
+from ledger.service.grouping import Groups
 from ledger.service.instance import Instance
 from ledger.service.transaction import Transaction
 
@@ -22,29 +23,14 @@ class AttestorReads:
 
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
-        self._waiting: list[tuple[Callable[[Transaction], Any], asyncio.Future[Any]]] = []
-        self._reader: asyncio.Task[None] | None = None
+        self._groups = Groups[Callable[[Transaction], Any], Any](
+            lambda reads: asyncio.to_thread(self._read_all, reads), MAX_GROUP
+        )
 
     async def run(self, read: Callable[[Transaction], T]) -> T:
         """The transaction begins after this call, so it sees every earlier revocation."""
-        future: asyncio.Future[T | Exception] = asyncio.get_running_loop().create_future()
-        self._waiting.append((read, future))
-        if self._reader is None or self._reader.done():
-            self._reader = asyncio.create_task(self._serve())
-        if isinstance(result := await future, Exception):
-            raise result
+        result: T = await self._groups.ask(read)
         return result
-
-    async def _serve(self) -> None:
-        while self._waiting:
-            taken, self._waiting = self._waiting[:MAX_GROUP], self._waiting[MAX_GROUP:]
-            try:
-                results = await asyncio.to_thread(self._read_all, [read for read, _ in taken])
-            except Exception as error:  # noqa: BLE001 - it is raised in every request that waits
-                results = [error for _ in taken]
-            for (_, future), result in zip(taken, results, strict=True):
-                if not future.cancelled():
-                    future.set_result(result)
 
     def _read_all(self, reads: Sequence[Callable[[Transaction], object]]) -> list[object]:
         results = []
