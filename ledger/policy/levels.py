@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from ledger.policy import corrections, reasons, reruns, speedups, verdicts
 from ledger.policy.assessment import Assessment
+from ledger.policy.claims import Claim
 from ledger.policy.facts import Facts
 from ledger.policy.lineage import Lineage, lifecycle_of
-from ledger.policy.outcomes import Claim
 from ledger.policy.reruns import History, Rerun
 from ledger.policy.verdicts import Compared
 from ledger.records.entry import topic
@@ -152,9 +152,10 @@ class Assessor:
         found.produced = lineage.by_run.get(found.record.digest)
         if found.produced and facts.rules.one_place_per_kernel:
             found.ranked_as = lineage.medians.get(found.record.digest)
-        compared = verdicts.compare_each(facts, lineage, claim, self.history)
+        its_reruns = lineage.reruns_of(found.record)
+        compared = verdicts.compare_each(facts, lineage, claim, its_reruns, self.history)
         found.reruns = [(one.rerun, one.said) for one in compared]
-        found.overall = verdicts.of_claim(facts, lineage, claim, compared, found.ranked_as)
+        found.overall = verdicts.of_claim(lineage, claim, compared, found.ranked_as)
         found.disputes = lineage.disputes_of(claim)
         found.support = [] if found.disputes else _support(found)
         if found.overall and facts.rules.marks_refuted_claims:
@@ -171,9 +172,12 @@ class Assessor:
         return is_shared and self.lineage(record.digest).is_asked_of(record.operation, rerun)
 
     def _claim(self, run: Manifest) -> Claim:
-        source = self.facts.entry(run.digest).entry.source
+        lineage, source = self.lineage(run.revision), self.facts.entry(run.digest).entry.source
+        cards = {repr(one.trial.hardware): one.trial.hardware for one in lineage.reruns_of(run)}
         speedup = speedups.claimed(self.facts, run)
-        return Claim(run, self._hardware(run), source, speedup, self.lineage(run.revision).revision)
+        return Claim.of(
+            run, lineage.revision, source, self._hardware(run), [*cards.values()], speedup
+        )
 
     def _hardware(self, run: Manifest) -> Hardware:
         environment = self.facts.record(run.environment, ENVIRONMENT)

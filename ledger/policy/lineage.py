@@ -4,9 +4,10 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
-from ledger.policy import corrections, ranking, sealing
+from ledger.policy import corrections, outcomes, ranking, sealing
+from ledger.policy.claims import Claim
 from ledger.policy.facts import Facts
-from ledger.policy.outcomes import Claim
+from ledger.policy.pools import Pool
 from ledger.policy.reruns import History, Rerun
 from ledger.policy.trial import Trial
 from ledger.policy.vocabulary import is_same_card
@@ -31,6 +32,7 @@ class Lineage:
         void = history.set_aside if facts.rules.unranks_void_reruns else ()
         self.void_runs = {rerun.run.digest: rerun for rerun in void}
         self._sealed = [rerun for rerun in history.reruns if rerun.trial.clock == "sealed"]
+        self._sealed_pools: dict[str, list[Pool]] = {}
         self._convictions = list(filter(self._convicts, history.reruns))
         self.lacks_source = _no_source(facts, revision)
 
@@ -83,10 +85,18 @@ class Lineage:
         beside = self._sealed_baselines.get((rerun.result.problem, rerun.result.baseline))
         return sealing.contradicts_baseline(job, [*own, beside] if beside else own)
 
-    def weigh_sealed(
-        self, claim: Claim, compare: Callable[[Trial], Comparison]
-    ) -> list[list[Comparison]]:
-        """What each sealed job says of a claim, by meaning, for its kernel and its plain form."""
+    def sealed_pools(self, claim: Claim) -> list[Pool]:
+        """The sealed jobs that bear on a claim, by meaning, for its kernel and its plain form.
+
+        Claims that differ only in their figures share these, so the cost is not claims times jobs.
+        """
+        alike = claim.without_figure()
+        if alike.key not in self._sealed_pools:
+            self._sealed_pools[alike.key] = self._pool_sealed(alike)
+        return self._sealed_pools[alike.key]
+
+    def _pool_sealed(self, claim: Claim) -> list[Pool]:
+        compare = partial(outcomes.compare, self._facts.authority, self._facts.vocabulary(), claim)
         # Another version of the problem has another reference.
         keeps_its_version = claim.speedup and claim.speedup.baseline == REFERENCE
         votes: dict[tuple[str, Hashable], dict[int, Comparison]] = {}
@@ -96,7 +106,7 @@ class Lineage:
             for said in (one for one in found if one.meaning or one.ratio):
                 by_job = votes.setdefault((rerun.kernel, said.measure), {})
                 by_job.setdefault(rerun.logged.index, said)
-        return [list(by_job.values()) for by_job in votes.values()]
+        return [Pool(list(by_job.values())) for by_job in votes.values()]
 
     def _on_its_card(self, claim: Claim, trial: Trial) -> Trial:
         """A trial on the same product as a card that reran a claim is on the claim's too."""
@@ -182,8 +192,7 @@ class Lineage:
         Memory has a tolerance, so a claim may match one card and not a second that matches the
         first. What the second found must bind the claim, as it does the first's reruns.
         """
-        cards = (rerun.trial.hardware for rerun in self.reruns_of(claim.run))
-        return (card for card in cards if self._is_same(claim.hardware, card, claim.source))
+        return (card for card in claim.cards if self._is_same(claim.hardware, card, claim.source))
 
     def _is_same(self, stated: Hardware, device: Hardware, source: str | None = None) -> bool:
         return self._facts.vocabulary().match(stated, device, source) == "same"

@@ -1,63 +1,35 @@
 """What one rerun says about one claim."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
 from itertools import chain
 
 import msgspec
 
-from ledger.core.canonical import canonical
 from ledger.policy.admitted import Problem
 from ledger.policy.authority import Authority
-from ledger.policy.planning import is_for_another_board
+from ledger.policy.claims import Claim
 from ledger.policy.speedups import Claimed, Ratio
 from ledger.policy.trial import Trial
 from ledger.policy.vocabulary import Vocabulary, covers
-from ledger.policy.weighing import Comparison, weigh_ratio, weigh_time
-from ledger.records.comparison import primary, primary_field
-from ledger.records.hardware import Hardware
+from ledger.policy.weighing import Comparison, Medians, weigh_ratio, weigh_time
 from ledger.records.manifest import Manifest
-from ledger.records.states import Cache, Clock, Statistic
+from ledger.records.states import Cache, Clock
 from ledger.records.vocabulary import Meaning
 
 # A card runs "at" a locked clock if it is this close to it.
 CLOCK_TOLERANCE = Fraction(2, 100)
 
 
-@dataclass(frozen=True)
-class Claim:
-    """A run, the hardware that it states, its import source, and the speed-up that it claims."""
-
-    run: Manifest
-    hardware: Hardware
-    source: str | None = None
-    speedup: Claimed | None = None
-    revision: Manifest | None = None
-
-    @cached_property
-    def key(self) -> Hashable:
-        """All of it, by content. Its environment, revision and baseline may be logged late."""
-        revision = self.revision.digest if self.revision else None
-        return self.run.digest, canonical(self.hardware), self.source, self.speedup, revision
-
-    def is_judged_by(self, trial: Trial) -> bool:
-        return self.may_be_for(trial.problem) and trial.is_within(self.run.workload)
-
-    def may_be_for(self, problem: Problem) -> bool:
-        revision = self.revision
-        return not (revision and is_for_another_board(self.run, self.source, revision, problem))
-
-
 def compare(authority: Authority, vocabulary: Vocabulary, claim: Claim, trial: Trial) -> Comparison:
     """The first rule that applies gives the outcome."""
-    meaning, finding = meaning_of(authority, vocabulary, claim.run, trial.problem), trial.finding
+    meaning, finding = meaning_of(authority, vocabulary, claim, trial.problem), trial.finding
     if claim.speedup:
-        meaning = _own_meaning(claim.run, trial.problem, "cold", trial.clock)
+        meaning = _own_meaning(claim, trial.problem, "cold", trial.clock)
     is_within = claim.is_judged_by(trial)
     has_cases = meaning is not None and is_within and trial.has_cases_for(meaning)
-    claimed = _claimed_ns(claim.run, meaning) if meaning and has_cases else None
+    is_stated = meaning is not None and has_cases and claim.statistic in meaning.stated_as
+    claimed = claim.time_ns if is_stated else None
 
     def not_comparable(cause: str) -> Comparison:
         return Comparison("not_comparable", cause, claimed)
@@ -81,8 +53,8 @@ def compare(authority: Authority, vocabulary: Vocabulary, claim: Claim, trial: T
         return _compare_ratios(claim.speedup, trial)
     if claimed is None:
         return not_comparable("the claim states no time of the kind that its protocol measures")
-    rules = authority.rules()
-    if rules.checks_the_claimed_statistic and (stated := _other_statistic(claim.run, meaning)):
+    rules, stated = authority.rules(), claim.other_statistic
+    if rules.checks_the_claimed_statistic and stated and stated != meaning.statistic:
         # It is ranked with the protocol's own figures, so it must not be safe from refutation.
         as_stated = msgspec.structs.replace(meaning, statistic=stated)
         weighed = _compare_times(vocabulary, claimed, as_stated, trial)
@@ -95,7 +67,7 @@ def compare(authority: Authority, vocabulary: Vocabulary, claim: Claim, trial: T
 
 
 def meaning_of(
-    authority: Authority, vocabulary: Vocabulary, run: Manifest, problem: Problem
+    authority: Authority, vocabulary: Vocabulary, run: Manifest | Claim, problem: Problem
 ) -> Meaning | None:
     """What a run's figure is. A meaning for its problem comes before one for all problems."""
     of_suite = problem.is_suite(run.workload)
@@ -120,7 +92,7 @@ def harness_timing(
     return None
 
 
-def _own_meaning(run: Manifest, problem: Problem, cache: Cache, clock: Clock) -> Meaning:
+def _own_meaning(run: Manifest | Claim, problem: Problem, cache: Cache, clock: Clock) -> Meaning:
     """What an attestor measures: a case's mean, or the problem's score."""
     of_suite = problem.is_suite(run.workload)
     return Meaning(run.protocol, "problem_score" if of_suite else "case", clock, cache)
@@ -136,7 +108,7 @@ def _compare_times(
     if meaning.cache != trial.cache:
         cause = f"the claim is for a {meaning.cache} cache, and the rerun's was {trial.cache}"
         return Comparison("not_comparable", cause, claimed, reading)
-    weighed = weigh_time(claimed, meaning, [reading])
+    weighed = weigh_time(claimed, meaning, Medians.of([reading]))
     if meaning.locked_clocks_mhz:
         weighed = _at_locked_clocks(vocabulary, meaning, trial, weighed)
     return _only_refuting(weighed, trial.unsound) if trial.unsound else weighed
@@ -152,21 +124,6 @@ def _compare_ratios(claimed: Claimed, trial: Trial) -> Comparison:
     if trial.unsound or not trial.speedup:
         return Comparison("not_comparable", trial.unsound or "the baseline could not be timed")
     return weigh_ratio(claimed.ratio, Ratio.of(trial.speedup))
-
-
-def _claimed_ns(run: Manifest, meaning: Meaning) -> float | None:
-    figure = primary(run)
-    if run.status != "passed" or figure is None or figure.metric not in ("latency", "score"):
-        return None
-    return figure.nanoseconds if figure.statistic in meaning.stated_as else None
-
-
-def _other_statistic(run: Manifest, meaning: Meaning) -> Statistic | None:
-    """What a claim's figure is, if that is neither what the claim nor what its protocol says."""
-    if not (timing := run.spec.get("timing")):
-        return None
-    field = primary_field(timing)
-    return None if field in (timing["primaryStatistic"], meaning.statistic) else field
 
 
 def _at_locked_clocks(

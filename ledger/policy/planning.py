@@ -32,21 +32,19 @@ def problem_for(
             f"{found.name} and {rival.name} were admitted as one operation, so either could judge "
             "the other's kernels: the operator must, under policy 2, `kledger unadmit --void` one"
         )
-    if found and claim and is_for_another_board(claim, source, revision, found):
+    if found and is_for_another_board(board, source, revision.operation, found):
         raise Invalid(f"the claim is for {board!a:.80}, and the admitted problem is {found.name}")
     return found
 
 
-def is_for_another_board(
-    claim: Manifest, source: str | None, revision: Manifest, problem: Problem
-) -> bool:
+def is_for_another_board(board: str, source: str | None, operation: str, problem: Problem) -> bool:
     """A catalogue's digests leave out the reference, so two boards may have the same.
 
     Only an importer may say that a claim is another board's, or an author could escape.
     """
-    if not (source and (board := board_of(claim))) or problem.is_called(board):
+    if not (source and board) or problem.is_called(board):
         return False
-    is_bound = revision.operation != problem.operation
+    is_bound = operation != problem.operation
     return problem.dialect == "flashinfer_bench" or (problem.dialect == "kernelbot" and is_bound)
 
 

@@ -13,12 +13,12 @@ from statistics import median_high
 from typing import NamedTuple
 
 from ledger.policy import outcomes
+from ledger.policy.claims import Claim
 from ledger.policy.facts import Facts
 from ledger.policy.lineage import HistoryOf, Lineage
-from ledger.policy.outcomes import Claim
+from ledger.policy.pools import Pool
 from ledger.policy.reruns import Rerun
-from ledger.policy.speedups import Ratio
-from ledger.policy.weighing import Comparison, band_of, weigh_ratio, weigh_time
+from ledger.policy.weighing import Comparison, band_of
 
 
 class Compared(NamedTuple):
@@ -30,11 +30,11 @@ class Compared(NamedTuple):
 
 
 def compare_each(
-    facts: Facts, lineage: Lineage, claim: Claim, history_of: HistoryOf
+    facts: Facts, lineage: Lineage, claim: Claim, reruns: Sequence[Rerun], history_of: HistoryOf
 ) -> list[Compared]:
     compare = partial(outcomes.compare, facts.authority, facts.vocabulary(), claim)
     speedup, compared = claim.speedup, []
-    for rerun in lineage.reruns_of(claim.run):
+    for rerun in reruns:
         hid = speedup is not None and lineage.baseline_hid_work(rerun, speedup.baseline, history_of)
         trial = rerun.trial.without_speedup() if hid else rerun.trial
         key = "outcome", claim.key, rerun.key, hid
@@ -46,16 +46,16 @@ def compare_each(
 
 
 def of_claim(
-    facts: Facts, lineage: Lineage, claim: Claim, reruns: Sequence[Compared], median: Rerun | None
+    lineage: Lineage, claim: Claim, reruns: Sequence[Compared], median: Rerun | None
 ) -> Comparison | None:
     """`median` is the rerun that has the claim's place, if an attestor measured the claim."""
-    compare = partial(outcomes.compare, facts.authority, facts.vocabulary(), claim)
     found = of_reruns(reruns)
     if found and claim.speedup:
-        found = _held_to_sealed_ratios(found, lineage.weigh_sealed(claim, compare))
+        found = _held_to_sealed_ratios(found, claim.speedup.ratio, lineage.sealed_pools(claim))
     if reruns and not claim.speedup:
-        sealed = lineage.weigh_sealed(claim, compare)
-        found = _held_to_sealed_times(found and _held_to_its_clock(found, sealed), sealed)
+        sealed = lineage.sealed_pools(claim)
+        found = found and _held_to_its_clock(found, claim, sealed)
+        found = _held_to_sealed_times(found, claim, sealed)
     if found and found.direction and median:
         found = _held_to_its_cohort(found, lineage, median, reruns)
     return found
@@ -85,7 +85,7 @@ def outside_cohort(lineage: Lineage, median: Rerun, reruns: Sequence[Compared]) 
 
 def _medians(said: Sequence[Comparison]) -> Comparison | None:
     if claimed := next((one.claimed_ratio for one in said if one.ratio), None):
-        return weigh_ratio(claimed, Ratio.median_of([one.ratio for one in said if one.ratio]))
+        return Pool(said).weigh_ratio(claimed)
     # Reruns under two problems may give a claim two meanings, and neither may outvote the other.
     by_meaning: dict[Hashable, list[Comparison]] = defaultdict(list)
     for one in said:
@@ -100,30 +100,21 @@ def _gravity(said: Comparison) -> tuple[bool, ...]:
 
 
 def _of_one_meaning(weighed: Sequence[Comparison]) -> Comparison | None:
-    found, sound = _median_times(weighed), _able_to_confirm(weighed)
-    if len(sound) == len(weighed) or (found and found.direction == "slower"):
-        return found
-    return _median_times(sound)
+    pool, claimed_ns = Pool(weighed), weighed[-1].claimed_ns
+    found = pool.weigh_time(claimed_ns)
+    is_slower = found and found.direction == "slower"
+    return found if is_slower else pool.able_to_confirm.weigh_time(claimed_ns)
 
 
-def _able_to_confirm(weighed: Sequence[Comparison]) -> list[Comparison]:
-    return [one for one in weighed if not one.only_refutes]
-
-
-def _median_times(weighed: Sequence[Comparison]) -> Comparison | None:
-    if not weighed or not (meaning := weighed[-1].meaning) or weighed[-1].claimed_ns is None:
-        return None
-    readings = [one.reading for one in weighed if one.reading]
-    return weigh_time(weighed[-1].claimed_ns, meaning, readings)
-
-
-def _held_to_sealed_ratios(found: Comparison, sealed: Iterable[Sequence[Comparison]]) -> Comparison:
-    """Each of `sealed` weighs one kernel's sealed speed-ups against the claim, whoever asked.
+def _held_to_sealed_ratios(
+    found: Comparison, claimed: Fraction, sealed: Iterable[Pool]
+) -> Comparison:
+    """Each of `sealed` has one kernel's sealed speed-ups, whoever asked for them.
 
     Either side can avoid sealing and hide up to a band, which must not outvote those.
     A refutation needs one kernel's to agree, and a confirmation needs them all.
     """
-    evidence = list(filter(None, map(_medians, sealed)))
+    evidence = [pool.weigh_ratio(claimed) for pool in sealed]
     if not (against := [one for one in evidence if not _agree(found, one)]):
         return found
     cause = "its kernel's sealed jobs do not bear out what its reruns found"
@@ -131,19 +122,19 @@ def _held_to_sealed_ratios(found: Comparison, sealed: Iterable[Sequence[Comparis
     return found if held is found else replace(held, ratio=against[0].ratio)
 
 
-def _held_to_its_clock(found: Comparison, sealed: Iterable[Sequence[Comparison]]) -> Comparison:
+def _held_to_its_clock(found: Comparison, claim: Claim, sealed: Iterable[Pool]) -> Comparison:
     """On the sealed clock, no queued time or outlier confirms a claim far above its kernel's."""
     if found.outcome != "confirmed":
         return found
-    medians = filter(None, map(_median_times, map(_able_to_confirm, sealed)))
+    medians = filter(None, (pool.able_to_confirm.weigh_time(claim.time_ns) for pool in sealed))
     meant = (one for one in medians if one.meaning and one.meaning.clock == "sealed")
     return next((one for one in meant if one.is_above_sealed_time), found)
 
 
 def _held_to_sealed_times(
-    found: Comparison | None, sealed: Iterable[Sequence[Comparison]]
+    found: Comparison | None, claim: Claim, sealed: Iterable[Pool]
 ) -> Comparison | None:
-    """Each of `sealed` weighs one kernel's ranked sealed reruns against the claim, whoever asked.
+    """Each of `sealed` has one kernel's ranked sealed reruns, whoever asked for them.
 
     Otherwise a cheat could avoid sealing only when its own claim is rerun, and keep its rank by
     hiding so much that those reruns show nothing. What they measured slower stays refuted, but
@@ -153,8 +144,8 @@ def _held_to_sealed_times(
     if found and found.direction == "slower":
         return found
     # Times at a higher SM clock than the claim's may count against it, and must not excuse it.
-    groups = (group for said in sealed for group in (said, _able_to_confirm(said)))
-    for evidence in filter(None, map(_median_times, groups)):
+    pools = (each for pool in sealed for each in (pool, pool.able_to_confirm))
+    for evidence in filter(None, (pool.weigh_time(claim.time_ns) for pool in pools)):
         if evidence.is_below_sealed_time:
             return replace(evidence, direction=None)
         if found and not evidence.is_above_sealed_time:

@@ -86,25 +86,7 @@ def weigh_ratio(claimed: Fraction, ratio: Ratio) -> Comparison:
     return found.withheld(cause)
 
 
-def weigh_time(claimed_ns: float, meaning: Meaning, readings: Sequence[Reading]) -> Comparison:
-    """The first clock that has something to say gives the outcome."""
-    claimed, ours = Fraction(claimed_ns), _Medians.of(readings)
-    said = (
-        _by_sealed_time(claimed, meaning, ours)
-        or _by_launch(claimed, meaning, ours)
-        or _by_queued_time(claimed, meaning, ours)
-    )
-    is_above = ours.sealed is not None and claimed - ours.sealed > band_of(claimed)
-    return replace(
-        said,
-        claimed_ns=claimed_ns,
-        reading=ours.rounded(),
-        meaning=meaning,
-        is_above_sealed_time=is_above,
-    )
-
-
-class _Medians(NamedTuple):
+class Medians(NamedTuple):
     """The figures of a `Reading`, over one rerun or several. They are compared unrounded."""
 
     queued: Fraction
@@ -137,7 +119,25 @@ class _Medians(NamedTuple):
         return Reading(queued, bound, flushed, call, sealed, *flags)
 
 
-def _by_sealed_time(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Comparison | None:
+def weigh_time(claimed_ns: float, meaning: Meaning, ours: Medians) -> Comparison:
+    """The first clock that has something to say gives the outcome."""
+    claimed = Fraction(claimed_ns)
+    said = (
+        _by_sealed_time(claimed, meaning, ours)
+        or _by_launch(claimed, meaning, ours)
+        or _by_queued_time(claimed, meaning, ours)
+    )
+    is_above = ours.sealed is not None and claimed - ours.sealed > band_of(claimed)
+    return replace(
+        said,
+        claimed_ns=claimed_ns,
+        reading=ours.rounded(),
+        meaning=meaning,
+        is_above_sealed_time=is_above,
+    )
+
+
+def _by_sealed_time(claimed: Fraction, meaning: Meaning, ours: Medians) -> Comparison | None:
     if ours.sealed is None:
         return None
     band = band_of(claimed)
@@ -158,7 +158,7 @@ def _by_sealed_time(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Comp
     return None
 
 
-def _by_launch(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Comparison | None:
+def _by_launch(claimed: Fraction, meaning: Meaning, ours: Medians) -> Comparison | None:
     """None if the queued time decides, whatever the launch took."""
     band, queued, call = band_of(claimed), ours.queued, ours.call
     if meaning.clock != "call" or claimed + band < queued:
@@ -177,14 +177,14 @@ def _by_launch(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Compariso
     return None
 
 
-def _depends_on_the_host(ours: _Medians) -> Comparison:
+def _depends_on_the_host(ours: Medians) -> Comparison:
     cause = "the claim's protocol includes the host's launch time, which differs between hosts"
     if ns := round(max(ours.call or 0, ours.flushed or 0)):
         cause += f", and with ours the kernel took at least {spell_duration(ns)}"
     return Comparison("not_comparable", cause)
 
 
-def _by_queued_time(claimed: Fraction, meaning: Meaning, ours: _Medians) -> Comparison:
+def _by_queued_time(claimed: Fraction, meaning: Meaning, ours: Medians) -> Comparison:
     band = band_of(claimed)
     if abs(ours.queued - claimed) <= band:
         return Comparison("confirmed" if abs(ours.bound - claimed) <= band else "differs")

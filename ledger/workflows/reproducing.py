@@ -19,8 +19,8 @@ from ledger.local import attestor_command
 from ledger.policy import outcomes, planning, sealing
 from ledger.policy.admitted import Problem
 from ledger.policy.authority import Authority
+from ledger.policy.claims import Claim
 from ledger.policy.facts import vocabulary_of
-from ledger.policy.outcomes import Claim
 from ledger.policy.trial import Trial
 from ledger.protocol import wording
 from ledger.protocol.backend import Backend
@@ -177,7 +177,7 @@ def _outcome(
     vocabulary = vocabulary_of(authority, backend.blob)
     hardware = Manifest.stored(backend.record(source.run.environment)).hardware
     imported_from = _imported_from(backend, source.run)
-    claim = Claim(source.run, hardware, imported_from, revision=source.revision)
+    claim = Claim.of(source.run, source.revision, imported_from, hardware)
     outcome = outcomes.compare(authority, vocabulary, claim, trial).outcome
     if outcome != "failed":
         return outcome

@@ -5,6 +5,8 @@ import dataclasses
 import pytest
 
 from ledger.core.errors import Forbidden, Invalid
+from ledger.policy import outcomes
+from ledger.policy.levels import Assessor
 from ledger.protocol.requests import CorrectionRequest
 from ledger.records import ratios, submission
 from ledger.records.samples import score
@@ -700,3 +702,19 @@ def test_a_moderators_token_cannot_free_a_copy_from_its_plain_forms_sealed_time(
     moderator = EmbeddedBackend(lab.instance, Caller("mod", frozenset({"moderate"})))
     with pytest.raises(Forbidden, match="could raise a level"):
         moderator.correct(CorrectionRequest("retract", examples.revision().digest, "Spam."))
+
+
+def test_claims_that_differ_only_in_their_figures_share_one_pass_over_sealed_jobs(
+    lab, attestor, monkeypatch
+):
+    claims = [lab.claim(ns) for ns in (50_000, 95_000, 100_000, 105_000, 110_000)]
+    for claim in claims:
+        lease = attestor.lease_work(claim, CASE)
+        attestor.report(lease, (CASE, timed(100_000, sealed=[98_000])), **ON_SEALED)
+    calls, compare = [], outcomes.compare
+    monkeypatch.setattr(outcomes, "compare", lambda *given: calls.append(1) or compare(*given))
+    with lab.instance.read() as tx:
+        assessor = Assessor(tx.facts)
+        found = [assessor.assess(claim).overall.outcome for claim in claims]
+    assert found == ["differs", *["confirmed"] * 4]
+    assert len(calls) <= 2 * len(claims)
