@@ -1,17 +1,18 @@
 """How delivery, pages and the proof grow as one kernel is rerun again and again.
 
 python -m tests.benchmarks.reruns 30 300 3000
+python -m tests.benchmarks.reruns --claims 30 100 300
 """
 
 import gzip
 import json
 import random
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+import click
 import httpx
 
 from ledger.protocol.requests import RerunRequest
@@ -19,7 +20,8 @@ from ledger.records.batch import Batch
 from ledger.service.write import reruns
 from ledger.service.write.publish import publish
 from tests.support import examples, servers
-from tests.support.lab import Lab
+from tests.support.lab import SEALED, Lab
+from tests.support.reports import timed
 
 REPEATS = 5
 
@@ -60,8 +62,28 @@ def measure(lab, http, attestor, claim):
     yield from (median_ms(view(path), lambda: attestor.rerun(claim)) for path in paths[:2])
 
 
-def main(sizes):
-    random.seed(0)
+def many_claims(sizes):
+    """As a nightly job makes them: each has its own time, and one sealed rerun."""
+    print("| Claims | Delivery |")
+    with tempfile.TemporaryDirectory() as folder, Lab(Path(folder)) as lab:
+        lab.trust_to_seal()
+        attestor, case, done = lab.attestor(), examples.run().workload, 0
+
+        def lease():
+            return attestor.lease_work(lab.claim(random.randrange(99_000, 101_000)), case)
+
+        def deliver(leased):
+            samples = timed(100_000, sealed=[random.randrange(97_000, 99_000)])
+            attestor.report(leased, (case, samples), protocol=SEALED)
+
+        for size in sizes:
+            for _ in range(size - REPEATS - done):
+                deliver(lease())
+            print(f"| {size:,} | {median_ms(deliver, lease)} |", flush=True)
+            done = size
+
+
+def one_claim(sizes):
     print(
         "| Reruns | Delivery | Claim's page | Kernel's page | `/queue` | Job list "
         "| Proof | gzip | Claim's page after a rerun | Kernel's page after a rerun |"
@@ -79,5 +101,13 @@ def main(sizes):
             done = size + 2 * REPEATS
 
 
+@click.command()
+@click.option("--claims", is_flag=True, help="Give each rerun a claim of its own.")
+@click.argument("sizes", nargs=-1, type=int)
+def main(claims, sizes):
+    random.seed(0)
+    (many_claims if claims else one_claim)(sizes)
+
+
 if __name__ == "__main__":
-    main(map(int, sys.argv[1:]))
+    main()
