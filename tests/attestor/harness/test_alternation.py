@@ -83,7 +83,8 @@ os.read(reading, 5)
 
 def run(x, weight, eps):
     time.sleep(0.02)
-    scale = torch.rsqrt(x.float().square().mean(-1) + eps)
+    for _ in range(10):  # A sealed time leaves the sleep out.
+        scale = torch.rsqrt(x.float().square().mean(-1) + eps)
     return (x.float() * scale[:, None] * weight).to(x.dtype), scale
 """
 
