@@ -64,9 +64,10 @@ class Claim:
 
     @cached_property
     def key(self) -> str:
+        """Every field, so none may have a `repr` that leaves something out."""
         return repr(self)
 
-    def without_figure(self) -> Self:
+    def with_stand_in_figure(self) -> Self:
         """Which reruns can be weighed against a claim depends on its figure's sign alone."""
         time_ns = None if self.time_ns is None else int(self.time_ns > 0)
         speedup = self.speedup._replace(ratio=Fraction(1)) if self.speedup else None

@@ -90,7 +90,7 @@ class Lineage:
 
         Claims that differ only in their figures share these, so the cost is not claims times jobs.
         """
-        alike = claim.without_figure()
+        alike = claim.with_stand_in_figure()
         if alike.key not in self._sealed_pools:
             self._sealed_pools[alike.key] = self._pool_sealed(alike)
         return self._sealed_pools[alike.key]
@@ -106,7 +106,7 @@ class Lineage:
             for said in (one for one in found if one.meaning or one.ratio):
                 by_job = votes.setdefault((rerun.kernel, said.measure), {})
                 by_job.setdefault(rerun.logged.index, said)
-        return [Pool(list(by_job.values())) for by_job in votes.values()]
+        return [Pool.of(list(by_job.values())) for by_job in votes.values()]
 
     def _on_its_card(self, claim: Claim, trial: Trial) -> Trial:
         """A trial on the same product as a card that reran a claim is on the claim's too."""

@@ -1,38 +1,39 @@
 """The medians of several reruns, taken once and weighed against any claimed figure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from fractions import Fraction
-from functools import cached_property
+from typing import NamedTuple, Self
 
-from ledger.policy import weighing
 from ledger.policy.speedups import Ratio
-from ledger.policy.weighing import Comparison, Medians
+from ledger.policy.weighing import Comparison, Medians, weigh_time
+from ledger.records.vocabulary import Meaning
 
 
-@dataclass(frozen=True)
-class Pool:
-    """Reruns that have a ratio, or times under one meaning. Their outcomes are not read."""
+class Times(NamedTuple):
+    meaning: Meaning
+    medians: Medians
 
-    weighed: Sequence[Comparison]
-
-    def weigh_time(self, claimed_ns: float | None) -> Comparison | None:
-        if claimed_ns is None or not (self.weighed and (meaning := self.weighed[-1].meaning)):
+    @classmethod
+    def of(cls, weighed: Sequence[Comparison]) -> Self | None:
+        if not (weighed and (meaning := weighed[-1].meaning)):
             return None
-        return weighing.weigh_time(claimed_ns, meaning, self._times)
+        return cls(meaning, Medians.of([one.reading for one in weighed if one.reading]))
 
-    def weigh_ratio(self, claimed: Fraction) -> Comparison:
-        return weighing.weigh_ratio(claimed, self._ratio)
 
-    @cached_property
-    def able_to_confirm(self) -> "Pool":
-        sound = [one for one in self.weighed if not one.only_refutes]
-        return self if len(sound) == len(self.weighed) else Pool(sound)
+class Pool(NamedTuple):
+    """Of reruns that have a ratio, or times under one meaning."""
 
-    @cached_property
-    def _times(self) -> Medians:
-        return Medians.of([one.reading for one in self.weighed if one.reading])
+    ratio: Ratio | None
+    times: Times | None
+    # Without the reruns that can only refute a claim.
+    confirming_times: Times | None
 
-    @cached_property
-    def _ratio(self) -> Ratio:
-        return Ratio.median_of([one.ratio for one in self.weighed if one.ratio])
+    @classmethod
+    def of(cls, weighed: Sequence[Comparison]) -> Self:
+        ratios, times = [one.ratio for one in weighed if one.ratio], Times.of(weighed)
+        able = [one for one in weighed if not one.only_refutes]
+        confirming = times if len(able) == len(weighed) else Times.of(able)
+        return cls(Ratio.median_of(ratios) if ratios else None, times, confirming)
+
+
+def weigh(claimed_ns: float | None, times: Times | None) -> Comparison | None:
+    return weigh_time(claimed_ns, *times) if times and claimed_ns is not None else None

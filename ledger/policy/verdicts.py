@@ -16,9 +16,10 @@ from ledger.policy import outcomes
 from ledger.policy.claims import Claim
 from ledger.policy.facts import Facts
 from ledger.policy.lineage import HistoryOf, Lineage
-from ledger.policy.pools import Pool
+from ledger.policy.pools import Pool, weigh
 from ledger.policy.reruns import Rerun
-from ledger.policy.weighing import Comparison, band_of
+from ledger.policy.speedups import Ratio
+from ledger.policy.weighing import Comparison, band_of, weigh_ratio
 
 
 class Compared(NamedTuple):
@@ -85,7 +86,7 @@ def outside_cohort(lineage: Lineage, median: Rerun, reruns: Sequence[Compared]) 
 
 def _medians(said: Sequence[Comparison]) -> Comparison | None:
     if claimed := next((one.claimed_ratio for one in said if one.ratio), None):
-        return Pool(said).weigh_ratio(claimed)
+        return weigh_ratio(claimed, Ratio.median_of([one.ratio for one in said if one.ratio]))
     # Reruns under two problems may give a claim two meanings, and neither may outvote the other.
     by_meaning: dict[Hashable, list[Comparison]] = defaultdict(list)
     for one in said:
@@ -100,10 +101,10 @@ def _gravity(said: Comparison) -> tuple[bool, ...]:
 
 
 def _of_one_meaning(weighed: Sequence[Comparison]) -> Comparison | None:
-    pool, claimed_ns = Pool(weighed), weighed[-1].claimed_ns
-    found = pool.weigh_time(claimed_ns)
+    pool, claimed_ns = Pool.of(weighed), weighed[-1].claimed_ns
+    found = weigh(claimed_ns, pool.times)
     is_slower = found and found.direction == "slower"
-    return found if is_slower else pool.able_to_confirm.weigh_time(claimed_ns)
+    return found if is_slower else weigh(claimed_ns, pool.confirming_times)
 
 
 def _held_to_sealed_ratios(
@@ -114,7 +115,7 @@ def _held_to_sealed_ratios(
     Either side can avoid sealing and hide up to a band, which must not outvote those.
     A refutation needs one kernel's to agree, and a confirmation needs them all.
     """
-    evidence = [pool.weigh_ratio(claimed) for pool in sealed]
+    evidence = [weigh_ratio(claimed, pool.ratio) for pool in sealed if pool.ratio]
     if not (against := [one for one in evidence if not _agree(found, one)]):
         return found
     cause = "its kernel's sealed jobs do not bear out what its reruns found"
@@ -126,7 +127,7 @@ def _held_to_its_clock(found: Comparison, claim: Claim, sealed: Iterable[Pool]) 
     """On the sealed clock, no queued time or outlier confirms a claim far above its kernel's."""
     if found.outcome != "confirmed":
         return found
-    medians = filter(None, (pool.able_to_confirm.weigh_time(claim.time_ns) for pool in sealed))
+    medians = filter(None, (weigh(claim.time_ns, pool.confirming_times) for pool in sealed))
     meant = (one for one in medians if one.meaning and one.meaning.clock == "sealed")
     return next((one for one in meant if one.is_above_sealed_time), found)
 
@@ -144,8 +145,8 @@ def _held_to_sealed_times(
     if found and found.direction == "slower":
         return found
     # Times at a higher SM clock than the claim's may count against it, and must not excuse it.
-    pools = (each for pool in sealed for each in (pool, pool.able_to_confirm))
-    for evidence in filter(None, (pool.weigh_time(claim.time_ns) for pool in pools)):
+    both = (times for pool in sealed for times in (pool.times, pool.confirming_times))
+    for evidence in filter(None, (weigh(claim.time_ns, times) for times in both)):
         if evidence.is_below_sealed_time:
             return replace(evidence, direction=None)
         if found and not evidence.is_above_sealed_time:
