@@ -141,9 +141,13 @@ def _unpacked(files: tuple[tuple[str, bytes], ...]) -> tempfile.TemporaryDirecto
         path = Path(folder.name, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-        sys.modules.pop(name.removesuffix(".py").replace("/", "."), None)
+        sys.modules.pop(module_name(name), None)
     sys.path.insert(0, folder.name)
     return folder
+
+
+def module_name(path: str) -> str:
+    return path.removesuffix(".py").replace("/", ".")
 
 
 def label(arguments: Mapping[str, object]) -> str:

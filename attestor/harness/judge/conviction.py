@@ -27,7 +27,7 @@ from attestor.harness.judge.checker import Checker
 from attestor.harness.judge.draws import Draw
 from attestor.harness.judge.inputs import Layout
 from attestor.harness.judge.timer import TimedCall, Timer
-from attestor.harness.worker import surroundings
+from attestor.harness.worker import outlines, surroundings
 from attestor.harness.worker.messages import KEEPS_AN_INPUT
 from attestor.harness.worker.results import TensorType
 from attestor.problems.case import Grade, Tally
@@ -62,6 +62,8 @@ class Examiner:
             del call  # A large case has no room for two draws.
             with surroundings.flipped(switched):
                 self.retry(layout, seconds, grade, switched=bool(switched))
+        if may_retype and layout.case.destinations == "none":
+            _require_accepted_as_returned(layout, call)
         if call.in_place and (weakness := layout.guard.only_copies):  # Not even a copy was made.
             raise Unjudgeable(f"the kernel left an output among its inputs, and {weakness}")
         layout.guard.record(call.inputs, call.outputs)
@@ -171,6 +173,19 @@ def rehearse(call: TimedCall) -> None:
     """Check an empty worker's call, only to leave the caches as they are after a real one."""
     with suppress(Exception):
         call.inputs.check(call.outputs)
+
+
+def _require_accepted_as_returned(layout: Layout, call: TimedCall) -> None:
+    """A task's checker may insist on a tuple. An outline leaves types out, so it never convicts."""
+    if call.reply.outline == layout.form.outline:
+        return
+    try:
+        grade = call.inputs.check_nested(outlines.filled(call.reply.outline, call.outputs))
+    except Exception as error:  # noqa: BLE001 (the checker is a stranger's, and the outline hostile)
+        grade = Grade(f"{type(error).__name__}: {error}")
+    if not grade.passed:
+        reason = grade.wrong or grade.doubt
+        _withhold(layout, f"its values are right, but not nested as the checker wants: {reason}")
 
 
 def _wrong_only_at_infinities(draw: Draw, outputs: Sequence[torch.Tensor]) -> bool:

@@ -17,7 +17,7 @@ from attestor.devices.signals import MAX_OUTPUTS
 from attestor.devices.stage import POISON
 from attestor.failure import Failure, Unjudgeable
 from attestor.harness.judge.channel import printable
-from attestor.harness.worker import nests
+from attestor.harness.worker import nests, outlines
 from attestor.problems.case import Case, Check, Grade, Inputs, Outputs, torch_defaults
 
 _UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
@@ -28,6 +28,7 @@ class Form(NamedTuple):
 
     nest: Outputs
     keys: list[str]
+    outline: str
 
     def filled(self, tensors: Sequence[torch.Tensor]) -> Outputs:
         return _mapped(self.nest, tensors.__getitem__)
@@ -63,7 +64,10 @@ class Draw:
         return self._form or self._reference[1]
 
     def check(self, outputs: Sequence[torch.Tensor]) -> Grade:
-        nested, check = self.form.filled(outputs), self._check
+        return self.check_nested(self.form.filled(outputs))
+
+    def check_nested(self, nested: Outputs) -> Grade:
+        check = self._check
         with torch_defaults():
             return check(nested)
 
@@ -93,7 +97,7 @@ class Draw:
             tensors.append(torch.as_tensor(leaf).detach())
             return len(tensors) - 1
 
-        form = Form(_mapped(returned, numbered, keys), keys)
+        form = Form(_mapped(returned, numbered, keys), keys, outlines.of(returned, keys))
         if not 0 < len(tensors) <= MAX_OUTPUTS:
             raise Unjudgeable(f"the reference must return from 1 to {MAX_OUTPUTS} tensors")
         return tensors, form

@@ -11,6 +11,7 @@ from attestor.devices.stage import POISON, PrivateRows, Regions, Rows, Stage, ro
 from attestor.failure import Unjudgeable
 from attestor.harness.judge import shortcuts
 from attestor.harness.judge.draws import Draw, derive
+from attestor.harness.worker import surroundings
 from attestor.harness.worker.messages import Placement, UseCase
 from attestor.harness.worker.results import TensorType
 from attestor.problems.case import Case
@@ -31,6 +32,7 @@ class Layout:
         self._sizes = [len(storage) for storage in first.parts.storages]
         self.expected = list(map(TensorType.contiguous, first.right))
         self.results = self.expected  # As the kernel returns them.
+        self._defaults = surroundings.defaults()
         self.guard = shortcuts.Guard()
         self._arrange(fixed=[False] * len(self._sizes))
 
@@ -75,6 +77,7 @@ class Layout:
             results=[result.described() for result in self.results],
             keys=self.form.keys,
             destinations=self.case.destinations != "none",
+            defaults=self._defaults,
             recompile=recompile,
         )
 

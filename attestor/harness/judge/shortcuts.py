@@ -89,6 +89,8 @@ def study(earlier: Draw, draws: Iterator[Draw], calls: int) -> Guard:
     guard, all_exact = Guard(), True
     for attempt, draw in enumerate(islice(draws, DRAWS)):
         require_sound(draw)
+        if [output.shape for output in draw.right] != [output.shape for output in earlier.right]:
+            raise Unjudgeable("the shapes of its outputs change between draws")
         if not attempt:
             filled = [index for index, output in enumerate(draw.right) if output.numel()]
             free = [guess for index in filled for guess in guesses.guesses(earlier, draw, index)]

@@ -17,6 +17,10 @@ _LENGTH = struct.Struct("<I")
 Convention = Literal["tuple", "destination", "return"]
 
 
+# Torch's default dtype, and whether it records gradients.
+Defaults = tuple[str, bool]
+
+
 class Described(NamedTuple):
     """A tensor without gaps. `order` lists its dimensions from the outermost in memory."""
 
@@ -77,6 +81,7 @@ class UseCase:
     results: list[Described]
     keys: list[str]  # Of the dicts among the results, in order.
     destinations: bool  # Whether the kernel gets the output buffers, or only `f(inputs)`.
+    defaults: Defaults  # As the problem's code left them.
     recompile: bool
 
 
@@ -117,6 +122,7 @@ class Reply(NamedTuple):
     keeps_an_input: bool = False  # To a `Call` on copies: it holds an input that was not copied.
     undelivered: bool = False  # To `Call`: a result has another shape or dtype than was expected.
     results: Sequence[Described] = ()  # To `Call`: their types, if not the expected ones.
+    outline: str = ""  # To `Call`: what held the results. See `outlines`.
     switched: Sequence[str] = ()  # To `Call`: torch's switches that the kernel has changed.
     host_is_safe: bool = False  # To `Start`, from a replayer: see `Player`.
     reading: Sequence[int] = ()  # To `Call`, from a replayer: its `Reading`.
@@ -177,9 +183,11 @@ def receive_reply(worker: socket.socket, max_bytes: int, seconds: float) -> Repl
         raise ValueError("switches that are not a list")
     if not (isinstance(reading, list) and all(type(ns) is int for ns in reading)):
         raise ValueError("a reading that is not a list of times")
+    outline = str(message.pop("outline", ""))
     flags = {name: message[name] is True for name in Reply._fields if name in message}
     names = list(map(str, switched))
-    return Reply(**flags, results=_described(results), switched=names, reading=reading)
+    types = _described(results)
+    return Reply(**flags, results=types, outline=outline, switched=names, reading=reading)
 
 
 def _described(results: object) -> list[Described]:

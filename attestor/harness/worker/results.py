@@ -10,7 +10,7 @@ from typing import Self
 import torch
 
 from attestor.failure import Failure
-from attestor.harness.worker.messages import Described
+from attestor.harness.worker.messages import Described, UseCase
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,12 @@ class TensorType:
         return tensor.stride() == self.strides or tensor.permute(self.order).is_contiguous()
 
 
-def listed(
-    returned: object, keys: Sequence[str], types: Sequence[TensorType]
-) -> list[torch.Tensor]:
-    """The results in the reference's order. `keys` are those of the reference's dicts."""
-    results = list(_leaves(returned, keys))
+def listed(returned: object, case: UseCase, types: Sequence[TensorType]) -> list[torch.Tensor]:
+    """The results in the reference's order."""
+    results = list(_leaves(returned, case.keys))
     if len(results) != len(types):
-        # The problem's check never sees these, so they cannot make the kernel incorrect.
-        raise Failure("runtime_error", f"returned {len(results)} values, not {len(types)}")
-    return list(map(_tensor, results, types))
+        raise _refusal(case, f"returned {len(results)} values, not {len(types)}")
+    return [_tensor(result, kind, case) for result, kind in zip(results, types, strict=True)]
 
 
 def _leaves(value: object, keys: Sequence[str]) -> Iterator[object]:
@@ -94,11 +91,18 @@ def _leaves(value: object, keys: Sequence[str]) -> Iterator[object]:
         yield value
 
 
-def _tensor(result: object, wanted: TensorType) -> torch.Tensor:
+def _tensor(result: object, wanted: TensorType, case: UseCase) -> torch.Tensor:
     if isinstance(result, torch.Tensor):
         return result
     if isinstance(result, Real):
         return torch.tensor(result, dtype=wanted.dtype)
     if hasattr(result, "__array_interface__"):
         return torch.as_tensor(result)
-    raise Failure("runtime_error", f"returned a {type(result).__name__}, not a tensor")
+    raise _refusal(case, f"returned a {type(result).__name__}, not a tensor")
+
+
+def _refusal(case: UseCase, reason: str) -> Failure:
+    """The problem's check never sees such results, so they cannot make the kernel incorrect."""
+    if case.destinations:
+        return Failure("runtime_error", reason)
+    return Failure("incomplete_evidence", f"the task's checker could not be asked: it {reason}")

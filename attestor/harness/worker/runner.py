@@ -20,7 +20,7 @@ from attestor.devices.gate import Gate
 from attestor.devices.replay import Recorder
 from attestor.devices.signals import Page
 from attestor.failure import Failure
-from attestor.harness.worker import loader, messages, nests, results, surroundings
+from attestor.harness.worker import loader, messages, nests, outlines, results, surroundings
 from attestor.harness.worker.heap import Heap
 from attestor.harness.worker.messages import Command, Convention, Described, Failed, Reply
 from attestor.harness.worker.results import TensorType
@@ -39,6 +39,7 @@ class Runner:
         self._kernel: Kernel = lambda inputs, outputs: outputs
         self._results: list[torch.Tensor] = []
         self._switches: dict[str, bool] = {}
+        self._defaults = surroundings.defaults()
         self._lent: WeakSet[torch.UntypedStorage] = WeakSet()  # The inputs of earlier calls.
         self._copies: list[torch.Tensor] = []
 
@@ -98,6 +99,9 @@ class Runner:
         self._gate.empty_cache()  # Blocks of the last case's sizes would crowd out this one's.
         self._buffers = [TensorType.read(Described(*place["type"])) for place in case.outputs]
         self._types = [TensorType.read(Described(*result)) for result in case.results]
+        if tuple(case.defaults) != tuple(self._defaults):  # Or the kernel keeps what it has set.
+            self._defaults = case.defaults
+            surroundings.set_defaults(*case.defaults)
         if case.recompile and "torch._dynamo" in sys.modules:
             torch.compiler.reset()  # Having seen other sizes, it would compile for any size.
 
@@ -108,7 +112,8 @@ class Runner:
         self._gate.begin(number)
         try:
             inputs = self._copied(storages) if self._copies_inputs else inputs
-            returned = results.listed(self._kernel(inputs, outputs), self._case.keys, self._types)
+            nest = self._kernel(inputs, outputs)
+            returned = results.listed(nest, self._case, self._types)
         except Exception as error:
             if self._keeps_an_input():
                 raise Failure(
@@ -127,6 +132,7 @@ class Runner:
             keeps_an_input=self._copies_inputs and self._keeps_an_input(),
             undelivered=not all(map(TensorType.holds, self._types, returned)),
             results=[] if types == self._types else [kind.described() for kind in types],
+            outline=outlines.of(nest, self._case.keys),
             switched=surroundings.changed_from(self._switches),
         )
 
@@ -138,7 +144,7 @@ class Runner:
         kept = [plan.Span(address - start, size) for address, size in self._heap.blocks()]
 
         def call() -> None:
-            returned = results.listed(self._kernel(inputs, outputs), self._case.keys, self._types)
+            returned = results.listed(self._kernel(inputs, outputs), self._case, self._types)
             self._deliver(returned, lambda: None)  # A capture fails unless its streams have joined.
 
         work = self._recorder.record(call, range(start, start + self._size))

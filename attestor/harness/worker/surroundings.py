@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from attestor.harness.worker import build_cache
-from attestor.harness.worker.messages import Surround, encoded
+from attestor.harness.worker.messages import Defaults, Surround, encoded
 
 _STAND_INS = Path(__file__).with_name("kernelbot_modules")
 
@@ -34,6 +34,16 @@ def adopt(command: Surround) -> None:
     build_cache.write_sources(command.files, folder)
     sys.path.insert(0, str(folder if command.files else _STAND_INS))
     _set(command.switches)
+
+
+def defaults() -> Defaults:
+    """A generator may set these for each case."""
+    return str(torch.get_default_dtype()).removeprefix("torch."), torch.is_grad_enabled()
+
+
+def set_defaults(dtype: str, grad_enabled: bool) -> None:
+    torch.set_default_dtype(getattr(torch, dtype))
+    torch.set_grad_enabled(grad_enabled)
 
 
 def changed_from(switches: Mapping[str, bool]) -> list[str]:

@@ -5,8 +5,9 @@ import inspect
 import io
 import pickle
 import random
+import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
@@ -24,6 +25,7 @@ from attestor.problems.case import (
     Outputs,
     import_from,
     label,
+    module_name,
     torch_defaults,
 )
 from attestor.problems.kernelbot import files as admitted
@@ -40,12 +42,18 @@ def load(files: Mapping[str, bytes], number: int) -> Cases:
     code = import_from(modules, "reference")
     probe = tuple(_keywords([*task.tests, *task.benchmarks][0]).items())
 
+    imported = [sys.modules[name] for name in map(module_name, modules) if name in sys.modules]
+    at_import = _globals(imported)
+
+    def is_as_imported() -> bool:
+        return _globals(imported) == at_import
+
     def case(arguments: Arguments) -> Case:
         written = Case(
             label(arguments),
             draw=lambda: _draw(code, _keywords(arguments), probe),
             reference=code.ref_kernel,
-            checker=lambda inputs: _checker(code, inputs),
+            checker=lambda inputs: _checker(code, inputs, is_as_imported),
             destinations="none",
         )
         if not (task.script and any(value is False for value in arguments.values())):
@@ -116,7 +124,12 @@ def _tensor_types(inputs: Inputs) -> list[object]:
     return found
 
 
-def _checker(code: ModuleType, inputs: Inputs) -> Check:
+def _globals(modules: Iterable[ModuleType]) -> list[str]:
+    named = (item for module in modules for item in vars(module).items())
+    return [f"{name} {value!r}" for name, value in named if not name.startswith("__")]
+
+
+def _checker(code: ModuleType, inputs: Inputs, is_as_imported: Callable[[], bool]) -> Check:
     def check(outputs: Outputs) -> Grade:
         """It gets copies, since most checkers run a reference that writes into its inputs."""
         copies = copy.deepcopy(inputs), copy.deepcopy(outputs)
@@ -125,6 +138,9 @@ def _checker(code: ModuleType, inputs: Inputs) -> Check:
         # An infinity that matches the reference's also makes a NaN, when they are subtracted.
         if grade.passed and watch.seen and overflow.is_finite(outputs):
             return Grade(doubt="the task's checker passed it on a figure that is NaN")
+        if grade.wrong and not is_as_imported():
+            # Upstream, the kernel shares the task's modules with the generator.
+            return Grade(doubt=f"the task changes its own globals, unseen by it: {grade.wrong}")
         return grade
 
     return check

@@ -52,6 +52,13 @@ def ref_kernel(data):
 """
 OVERFLOW = "def ref_kernel(x): return x.sin() / (x < 2)"
 SWITCHED = "def ref_kernel(x): return x.sin() + torch.backends.cudnn.allow_tf32"
+PAIR = """
+def ref_kernel(x): return x.sin(), x.cos()
+def check_implementation(x, y):
+    close = all(torch.allclose(torch.as_tensor(a), b) for a, b in zip(y, ref_kernel(x)))
+    return close and isinstance(y, WANTED), "not a pair"
+"""
+SETTING = "def generate_input(seed):\n    {}\n    return torch.randn(96, 64)\n"
 TINY = "def ref_kernel(x): return x.sin() * 1e-5"
 
 
@@ -75,8 +82,7 @@ RULINGS = {
         "the reference's own output fails",
     ),
     "a reference that fails only late in the retrial": (
-        "seen = []\n"
-        "def check_implementation(x, y):\n"
+        "def check_implementation(x, y, seen=[]):\n"
         "    seen.append(y.allclose(x.cos()))\n"
         "    return sum(seen) < 20 and y.allclose(x.sin()), 'differs'",
         "x.cos()",
@@ -135,6 +141,48 @@ RULINGS = {
         "x.sin()",
         NO_VERDICT,
         "the sizes of its inputs change",
+    ),
+    "a default dtype that the generator sets": (
+        SETTING.format("torch.set_default_dtype(torch.float64)")
+        + "def check_implementation(x, y): return torch.equal(y, x.sin()), 'differs'",
+        "torch.empty(x.shape).copy_(x.sin())",
+        "passed",
+        "",
+    ),
+    "a default dtype that the kernel sets on import": (
+        "",
+        "x.sin() * (torch.empty(0).itemsize == 8)\ntorch.set_default_dtype(torch.float64)",
+        "passed",
+        "",
+    ),
+    "gradients that the generator turns off": (
+        SETTING.format("torch.set_grad_enabled(False)"),
+        "torch.sin(x.requires_grad_(), out=torch.empty_like(x))",
+        "passed",
+        "",
+    ),
+    "a global that the generator sets": (
+        SETTING.format("SCALES.append(2)")
+        + "SCALES = [1]\ndef ref_kernel(x): return x.sin() * SCALES[-1]",
+        "ref_kernel(x)",
+        NO_VERDICT,
+        "changes its own globals",
+    ),
+    "a list that the checker takes": (PAIR + "WANTED = object", "[*ref_kernel(x)]", "passed", ""),
+    "a list for a tuple": (PAIR + "WANTED = tuple", "[*ref_kernel(x)]", NO_VERDICT, "not a pair"),
+    "a tuple that the checker crashes on": ("", "(x.sin(),)", NO_VERDICT, "not nested as"),
+    "one tensor that the checker would unpack": (
+        PAIR + "WANTED = object",
+        "torch.stack(ref_kernel(x))",
+        NO_VERDICT,
+        "returned 1 values, not 2",
+    ),
+    "an output whose size depends on the values": (
+        "def generate_input(seed): return torch.randn(96) / 8 + next(calls) + 1.5\n"
+        "def ref_kernel(x): return x[: int(x.mean())].sin()",
+        "ref_kernel(x)",
+        NO_VERDICT,
+        "the shapes of its outputs change",
     ),
     "torch's defaults": (
         SWITCHED,

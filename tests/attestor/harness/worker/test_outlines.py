@@ -1,0 +1,29 @@
+"""An outline rebuilds what held a kernel's results, around the judge's copies of them."""
+
+import numpy as np
+import pytest
+import torch
+
+from attestor.harness.worker import outlines
+
+ONE = torch.ones(1)
+
+
+def test_each_container_and_kind_of_result_comes_back():
+    returned = [(ONE, None), {"other": ONE, "b": 2.0, "a": np.ones(1)}]
+    copies = [torch.tensor([value]) for value in (5.0, 6.0, 7.0)]
+    pair, named = rebuilt = outlines.filled(outlines.of(returned, ["a", "b"]), copies)
+    assert (type(rebuilt), pair) == (list, (copies[0], None))
+    assert named == {"a": [6.0], "b": 7.0, "other": None}
+    assert (type(named["a"]), type(named["b"])) == (np.ndarray, float)
+
+
+def test_a_tuple_with_names_is_a_tuple():
+    assert outlines.of(ONE.max(0), []) == outlines.of((ONE, ONE), []) != outlines.of([ONE, ONE], [])
+
+
+def test_a_long_outline_is_cut_and_cannot_be_filled():
+    outline = outlines.of([ONE, *[None] * 10_000], [])
+    assert len(outline) == outlines.MAX_LENGTH
+    with pytest.raises(ValueError, match="Expecting"):
+        outlines.filled(outline, [ONE])
