@@ -7,6 +7,7 @@
    They run kernel and reference in one process, so a switch such as TF32's is then the kernel's.
 4. On each of those draws the reference must pass the same check, or nobody is convicted.
 5. A checker that crashes, like any other fault of the judge, gives no verdict.
+6. So does one that rules otherwise on the results as the kernel returned them. See `outlines`.
 
 Upstream checks one to ten draws, and we check hundreds. A kernel that misses one draw in ten is
 convicted with a chance of 7e-6, and one that misses three in four with a chance of 0.996. A random
@@ -62,8 +63,9 @@ class Examiner:
             del call  # A large case has no room for two draws.
             with surroundings.flipped(switched):
                 self.retry(layout, seconds, grade, switched=bool(switched))
-        if may_retype and layout.case.destinations == "none":
-            _require_accepted_as_returned(layout, call)
+        if may_retype and (returned := _grade_as_returned(layout, call)) and not returned.passed:
+            reason = returned.wrong or returned.doubt
+            _withhold(layout, f"its values are right, but not as it returns them: {reason}")
         if call.in_place and (weakness := layout.guard.only_copies):  # Not even a copy was made.
             raise Unjudgeable(f"the kernel left an output among its inputs, and {weakness}")
         layout.guard.record(call.inputs, call.outputs)
@@ -136,6 +138,8 @@ class Examiner:
             call = self._call(layout, seconds, may_retype=True, copy_inputs=True)
             grade = self._grade(layout, call)
             self._require_fair(call, grade)
+            if grade.wrong and (returned := _grade_as_returned(layout, call)) and returned.passed:
+                _withhold(layout, "it is right only as it returns its results, not in their order")
             keeps_an_input = call.reply.keeps_an_input
             del call
             misses += [grade] if grade.wrong else []
@@ -175,17 +179,14 @@ def rehearse(call: TimedCall) -> None:
         call.inputs.check(call.outputs)
 
 
-def _require_accepted_as_returned(layout: Layout, call: TimedCall) -> None:
-    """A task's checker may insist on a tuple. An outline leaves types out, so it never convicts."""
-    if call.reply.outline == layout.form.outline:
-        return
+def _grade_as_returned(layout: Layout, call: TimedCall) -> Grade | None:
+    """A task's checker may insist on a tuple, say. None if it has seen the results as they were."""
+    if layout.case.destinations != "none" or call.reply.outline == layout.form.outline:
+        return None
     try:
-        grade = call.inputs.check_nested(outlines.filled(call.reply.outline, call.outputs))
-    except Exception as error:  # noqa: BLE001 (the checker is a stranger's, and the outline hostile)
-        grade = Grade(f"{type(error).__name__}: {error}")
-    if not grade.passed:
-        reason = grade.wrong or grade.doubt
-        _withhold(layout, f"its values are right, but not nested as the checker wants: {reason}")
+        return call.inputs.check_nested(outlines.filled(call.reply.outline, call.outputs))
+    except Exception as error:  # noqa: BLE001 (the checker is a stranger's, the outline hostile)
+        return Grade(doubt=f"{type(error).__name__}: {error}")
 
 
 def _wrong_only_at_infinities(draw: Draw, outputs: Sequence[torch.Tensor]) -> bool:

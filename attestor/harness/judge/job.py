@@ -59,12 +59,13 @@ class _Job:
         torch.set_default_device(self._device.torch_device)
         torch.set_num_threads(1)  # Idle threads spin, on cores that the worker needs.
         loaded = {n: case.load(self._assignment.problem, n) for n in self._assignment.cases}
+        at_import = surroundings.defaults()
         if not (measurements := self._study(loaded)):
             return
         first = loaded[self._assignment.cases[0]]
         tests = [Layout(test, self._assignment.seed) for test in first.tests]
         self._share_memory([*tests, *(each.layout for each in measurements.values())])
-        self._channel.ask(surroundings.capture(self._assignment.problem.modules))
+        self._channel.ask(surroundings.capture(self._assignment.problem.modules, at_import))
 
         self._link.progress("timing an empty worker")
         self._noise.require_steady(self._stage, "before")

@@ -17,8 +17,11 @@ _LENGTH = struct.Struct("<I")
 Convention = Literal["tuple", "destination", "return"]
 
 
-# Torch's default dtype, and whether it records gradients.
-Defaults = tuple[str, bool]
+class Defaults(TypedDict):
+    """Torch's default dtype, and whether it records gradients."""
+
+    dtype: str
+    gradients: bool
 
 
 class Described(NamedTuple):
@@ -69,6 +72,8 @@ class Surround:
 
     files: dict[str, str]
     switches: dict[str, bool]
+    # As the problem's import left them. A builder runs no problem, and has none.
+    defaults: Defaults | None = None
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class UseCase:
     results: list[Described]
     keys: list[str]  # Of the dicts among the results, in order.
     destinations: bool  # Whether the kernel gets the output buffers, or only `f(inputs)`.
-    defaults: Defaults  # As the problem's code left them.
+    defaults: Defaults  # As this case's generator and reference left them.
     recompile: bool
 
 

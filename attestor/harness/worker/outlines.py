@@ -1,10 +1,18 @@
-"""What held a function's results, as JSON: its tuples, lists and dicts, without their values."""
+"""All that a checker could see of a function's results, as JSON, but their values and types.
+
+The judge gets the results as dense tensors on its device, in order. An outline says what they
+were, and what held them.
+"""
 
 import json
+from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
+from typing import Any
 
 import torch
+
+from attestor.harness.worker.results import TensorType
 
 MAX_LENGTH = 4000  # A reply has room for this. An outline that is cut cannot be filled.
 
@@ -17,33 +25,39 @@ def of(returned: object, keys: Sequence[str]) -> str:
             case None:
                 return None
             case torch.Tensor():
-                return "tensor"
-            case tuple() | list():
-                return ["tuple" if isinstance(value, tuple) else "list", *map(outline, value)]
+                is_dense = value.permute(TensorType.of(value).order).is_contiguous()
+                return ["tensor", value.device.type, is_dense]
+            case tuple():
+                return ["tuple", getattr(value, "__match_args__", ()), *map(outline, value)]
+            case list():
+                return ["list", *map(outline, value)]
             case Mapping():
-                named = {str(key): item for key, item in value.items()}
-                known = {key: outline(named[key]) for key in keys if key in named}
-                return known | {key: None for key in named if key not in known}
+                named = {str(key): key for key in value}
+                known = [[named[key], outline(value[named[key]])] for key in keys if key in named]
+                return ["dict", *known, *([key, None] for key in value if str(key) not in keys)]
         return "number" if isinstance(value, Real) else "array"
 
-    return json.dumps(outline(returned))[:MAX_LENGTH]
+    return json.dumps(outline(returned), default=str)[:MAX_LENGTH]
 
 
 def filled(outline: str, tensors: Sequence[torch.Tensor]) -> object:
     return _filled(json.loads(outline), iter(tensors))
 
 
-def _filled(outline: object, tensors: Iterator[torch.Tensor]) -> object:
+def _filled(outline: Any, tensors: Iterator[torch.Tensor]) -> object:
     match outline:
-        case "tensor":
-            return next(tensors)
+        case ["tensor", device, is_dense]:
+            tensor = next(tensors).cpu() if device == "cpu" else next(tensors)
+            return tensor if is_dense else torch.stack([tensor, tensor], -1)[..., 0]
         case "number":
             return next(tensors).item()
         case "array":
             return next(tensors).numpy(force=True)
-        case [kind, *items]:
-            values = [_filled(item, tensors) for item in items]
-            return tuple(values) if kind == "tuple" else values
-        case dict():
-            return {key: _filled(item, tensors) for key, item in outline.items()}
+        case ["tuple", fields, *items]:
+            values = tuple(_filled(item, tensors) for item in items)
+            return namedtuple("Named", fields)(*values) if fields else values
+        case ["list", *items]:
+            return [_filled(item, tensors) for item in items]
+        case ["dict", *pairs]:
+            return {key: _filled(item, tensors) for key, item in pairs}
     return None

@@ -95,7 +95,9 @@ def _tensor(result: object, wanted: TensorType, case: UseCase) -> torch.Tensor:
     if isinstance(result, torch.Tensor):
         return result
     if isinstance(result, Real):
-        return torch.tensor(result, dtype=wanted.dtype)
+        cast = torch.tensor(result, dtype=wanted.dtype)
+        is_cut = not (case.destinations or cast.is_floating_point()) and cast.item() != result
+        return torch.tensor(result, dtype=torch.float64) if is_cut else cast
     if hasattr(result, "__array_interface__"):
         return torch.as_tensor(result)
     raise _refusal(case, f"returned a {type(result).__name__}, not a tensor")

@@ -38,7 +38,6 @@ class Runner:
         self._torch_device = gate_class.torch_device
         self._kernel: Kernel = lambda inputs, outputs: outputs
         self._results: list[torch.Tensor] = []
-        self._switches: dict[str, bool] = {}
         self._defaults = surroundings.defaults()
         self._lent: WeakSet[torch.UntypedStorage] = WeakSet()  # The inputs of earlier calls.
         self._copies: list[torch.Tensor] = []
@@ -53,7 +52,7 @@ class Runner:
                 self.map(fds[0], fds[1], size, heap_start)
             case messages.Surround():
                 surroundings.adopt(command)
-                self._switches = command.switches
+                self._surround = command
             case messages.Load():
                 self.load(command)
             case messages.UseCase():
@@ -78,6 +77,9 @@ class Runner:
         self._gate.empty_cache()  # What torch has kept so far lies outside the arena.
 
     def load(self, kernel: messages.Load) -> None:
+        self._follow(self._surround.defaults or self._defaults)
+        if len(kernel.files) == 1:  # Other files might have the names of the task's modules.
+            surroundings.import_reference(self._surround)
         function = loader.load(kernel)
 
         def into_outputs(inputs: Any, outputs: list[torch.Tensor]) -> Any:
@@ -99,9 +101,7 @@ class Runner:
         self._gate.empty_cache()  # Blocks of the last case's sizes would crowd out this one's.
         self._buffers = [TensorType.read(Described(*place["type"])) for place in case.outputs]
         self._types = [TensorType.read(Described(*result)) for result in case.results]
-        if tuple(case.defaults) != tuple(self._defaults):  # Or the kernel keeps what it has set.
-            self._defaults = case.defaults
-            surroundings.set_defaults(*case.defaults)
+        self._follow(case.defaults)
         if case.recompile and "torch._dynamo" in sys.modules:
             torch.compiler.reset()  # Having seen other sizes, it would compile for any size.
 
@@ -133,7 +133,7 @@ class Runner:
             undelivered=not all(map(TensorType.holds, self._types, returned)),
             results=[] if types == self._types else [kind.described() for kind in types],
             outline=outlines.of(nest, self._case.keys),
-            switched=surroundings.changed_from(self._switches),
+            switched=surroundings.changed_from(self._surround.switches),
         )
 
     def capture(self) -> plan.Plan:
@@ -149,6 +149,10 @@ class Runner:
 
         work = self._recorder.record(call, range(start, start + self._size))
         return plan.Plan(1, *work, kept, self._page.offsets[: len(self._types)].tolist())
+
+    def _follow(self, defaults: messages.Defaults) -> None:
+        surroundings.change_defaults(self._defaults, defaults)
+        self._defaults = defaults
 
     def _arguments(self) -> tuple[list[torch.Tensor], Any, list[torch.Tensor]]:
         """The inputs' storages, the inputs, and the output buffers."""

@@ -1,5 +1,6 @@
 """What a problem's code and a kernel share where its makers run both in one process."""
 
+import importlib
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -23,9 +24,9 @@ _SWITCHES = (
 )
 
 
-def capture(modules: Mapping[str, bytes]) -> Surround:
+def capture(modules: Mapping[str, bytes], at_import: Defaults) -> Surround:
     """For the judge, once the reference has run: the problem's files, and torch as it left it."""
-    return Surround(encoded(modules), _switches())
+    return Surround(encoded(modules), _switches(), at_import)
 
 
 def adopt(command: Surround) -> None:
@@ -36,14 +37,26 @@ def adopt(command: Surround) -> None:
     _set(command.switches)
 
 
+def import_reference(command: Surround) -> None:
+    """A task's script does this before it imports a kernel, which may use what it registers."""
+    if "reference.py" in command.files:
+        with suppress(Exception):  # A kernel that needs it will meet the same error.
+            importlib.import_module("reference")
+        _set(command.switches)
+
+
 def defaults() -> Defaults:
     """A generator may set these for each case."""
-    return str(torch.get_default_dtype()).removeprefix("torch."), torch.is_grad_enabled()
+    dtype = str(torch.get_default_dtype()).removeprefix("torch.")
+    return {"dtype": dtype, "gradients": torch.is_grad_enabled()}
 
 
-def set_defaults(dtype: str, grad_enabled: bool) -> None:
-    torch.set_default_dtype(getattr(torch, dtype))
-    torch.set_grad_enabled(grad_enabled)
+def change_defaults(earlier: Defaults, later: Defaults) -> None:
+    """Only those that differ, so that a kernel keeps what it has set for itself."""
+    if later["dtype"] != earlier["dtype"]:
+        torch.set_default_dtype(getattr(torch, later["dtype"]))
+    if later["gradients"] != earlier["gradients"]:
+        torch.set_grad_enabled(later["gradients"])
 
 
 def changed_from(switches: Mapping[str, bool]) -> list[str]:

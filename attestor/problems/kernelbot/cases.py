@@ -7,7 +7,7 @@ import pickle
 import random
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
@@ -124,8 +124,12 @@ def _tensor_types(inputs: Inputs) -> list[object]:
     return found
 
 
-def _globals(modules: Iterable[ModuleType]) -> list[str]:
-    named = (item for module in modules for item in vars(module).items())
+def _globals(modules: Sequence[ModuleType]) -> list[str]:
+    """With the attributes of the task's own classes, and of their instances."""
+    values = [value for module in modules for value in vars(module).values()]
+    names = {module.__name__ for module in modules}
+    own = [x for x in values if (x if isinstance(x, type) else type(x)).__module__ in names]
+    named = (item for each in (*modules, *own) for item in getattr(each, "__dict__", {}).items())
     return [f"{name} {value!r}" for name, value in named if not name.startswith("__")]
 
 

@@ -4,6 +4,7 @@ import numpy
 import pytest
 import torch
 
+from attestor.harness.judge.inputs import Layout
 from attestor.harness.task import Task
 from attestor.harness.worker.results import TensorType, listed
 from attestor.problems.case import load
@@ -68,7 +69,8 @@ def test_a_kernel_that_takes_an_input_for_the_last_one_is_not_convicted(harness,
 
 def test_a_numpy_scalar_takes_the_outputs_dtype():
     wanted = TensorType.contiguous(torch.zeros(()))
-    assert listed(numpy.float64(1), [], [wanted])[0].dtype == torch.float32
+    case = Layout(load(resized("vectorsum_v2", size=64), 0).timed, "seed").command(recompile=False)
+    assert listed(numpy.float64(1), case, [wanted])[0].dtype == torch.float32
 
 
 def test_a_histogram_may_be_one_row(harness):

@@ -58,7 +58,17 @@ def check_implementation(x, y):
     close = all(torch.allclose(torch.as_tensor(a), b) for a, b in zip(y, ref_kernel(x)))
     return close and isinstance(y, WANTED), "not a pair"
 """
+NAMED = """
+import collections
+Swapped = collections.namedtuple("Swapped", "indices values")
+def ref_kernel(x): return x.max(1)
+def check_implementation(x, y):
+    return y.values.equal(x.amax(1)) and y.indices.equal(x.argmax(1)), "differs"
+"""
 SETTING = "def generate_input(seed):\n    {}\n    return torch.randn(96, 64)\n"
+WIDE = SETTING.format("torch.set_default_dtype(torch.float64)") + (
+    "def check_implementation(x, y): return torch.equal(y, x.sin()), 'differs'"
+)
 TINY = "def ref_kernel(x): return x.sin() * 1e-5"
 
 
@@ -143,8 +153,7 @@ RULINGS = {
         "the sizes of its inputs change",
     ),
     "a default dtype that the generator sets": (
-        SETTING.format("torch.set_default_dtype(torch.float64)")
-        + "def check_implementation(x, y): return torch.equal(y, x.sin()), 'differs'",
+        WIDE,
         "torch.empty(x.shape).copy_(x.sin())",
         "passed",
         "",
@@ -170,7 +179,36 @@ RULINGS = {
     ),
     "a list that the checker takes": (PAIR + "WANTED = object", "[*ref_kernel(x)]", "passed", ""),
     "a list for a tuple": (PAIR + "WANTED = tuple", "[*ref_kernel(x)]", NO_VERDICT, "not a pair"),
-    "a tuple that the checker crashes on": ("", "(x.sin(),)", NO_VERDICT, "not nested as"),
+    "a tuple that the checker crashes on": ("", "(x.sin(),)", NO_VERDICT, "as it returns them"),
+    "a tuple for one with names": (NAMED, "(*x.max(1),)", NO_VERDICT, "as it returns them"),
+    "names in another order": (NAMED, "Swapped(*x.max(1)[::-1])", NO_VERDICT, "in their order"),
+    "wrong values under other names": (NAMED, "Swapped(*x.min(1)[::-1])", WRONG, "20 of 20 more"),
+    "gaps that the checker refuses": (
+        "def check_implementation(x, y): return y.is_contiguous() and y.allclose(x.sin()), 'gaps'",
+        "x.repeat(1, 2).sin()[:, :64]",
+        NO_VERDICT,
+        "as it returns them: gaps",
+    ),
+    "a number that is right only once it is cut": (
+        "def ref_kernel(x): return x.mul(10).long().abs().sum()\n"
+        "def check_implementation(x, y): return bool(y == ref_kernel(x)), 'differs'",
+        "ref_kernel(x).item() + 0.5",
+        WRONG,
+        "differs",
+    ),
+    "a class attribute that the generator sets": (
+        SETTING.format("Config.scale = 2")
+        + "class Config: scale = 1\ndef ref_kernel(x): return x.sin() * Config.scale",
+        "ref_kernel(x)",
+        NO_VERDICT,
+        "changes its own globals",
+    ),
+    "a constant that is made before the generator sets a dtype": (
+        WIDE,
+        "x.sin() * (EARLY.itemsize == 4)\nEARLY = torch.empty(0)",
+        "passed",
+        "",
+    ),
     "one tensor that the checker would unpack": (
         PAIR + "WANTED = object",
         "torch.stack(ref_kernel(x))",
@@ -201,6 +239,54 @@ def test_each_rule(harness, tmp_path, ruling):
     assert ruling_in(verdict) == status, account(verdict)
     assert detail in verdict.detail
     assert (verdict.samples is None) == (verdict.status != "passed")
+
+
+SHARING = """
+import torch
+
+@torch.library.custom_op("task::sine", mutates_args=())
+def sine(x: torch.Tensor) -> torch.Tensor:
+    return x.sin()
+
+def generate_input(wide, seed):
+    if wide:
+        torch.set_default_dtype(torch.float64)
+    return torch.randn(96, 64, dtype=torch.float64)
+
+def ref_kernel(x):
+    return torch.empty(x.shape).copy_(x.sin())
+
+def check_implementation(x, y):
+    return y.dtype == ref_kernel(x).dtype and y.equal(ref_kernel(x)), "differs"
+"""
+SHARER = b"""
+import torch
+
+torch.set_grad_enabled(False)
+sine = torch.ops.task.sine
+
+def custom_kernel(x):
+    assert not torch.is_grad_enabled()
+    return torch.empty(x.shape).copy_(sine(x))
+"""
+
+
+@pytest.mark.slow
+def test_a_kernel_has_the_tasks_operators_each_cases_dtype_and_its_own_settings(harness, tmp_path):
+    files = [{"name": "reference.py", "source": "reference.py"}]
+    cases = [{"wide": wide, "seed": 1} for wide in (0, 1)]
+    (tmp_path / "task.yml").write_text(json.dumps({"files": files, "benchmarks": cases}))
+    (tmp_path / "reference.py").write_text(SHARING)
+    verdict = harness("cpu").run(Task(library.find(str(tmp_path)), "all", Kernel.single(SHARER)))
+    assert ruling_in(verdict) == "passed", account(verdict)
+
+
+@pytest.mark.gpu
+def test_a_result_on_the_host_is_checked_there(harness, tmp_path):
+    check = "def check_implementation(x, y): return y.is_cuda and y.allclose(x.sin()), 'host'"
+    verdict = verdict_on(harness("cuda"), tmp_path, check, "x.sin().cpu()")
+    assert verdict.status == NO_VERDICT, account(verdict)
+    assert "as it returns them: host" in verdict.detail
 
 
 STYLES = {

@@ -18,8 +18,14 @@ def test_each_container_and_kind_of_result_comes_back():
     assert (type(named["a"]), type(named["b"])) == (np.ndarray, float)
 
 
-def test_a_tuple_with_names_is_a_tuple():
-    assert outlines.of(ONE.max(0), []) == outlines.of((ONE, ONE), []) != outlines.of([ONE, ONE], [])
+def test_keys_keep_their_type_and_fields_their_names():
+    (named,) = outlines.filled(outlines.of([{1: ONE.max(0)}], ["1"]), [ONE, ONE + 1])
+    assert (named[1].values, named[1].indices) == (1, 2)
+
+
+def test_a_transposed_tensor_has_no_gaps():
+    square = torch.ones(4, 4)
+    assert outlines.of(square.T, []) == outlines.of(square, []) != outlines.of(square[:, :2], [])
 
 
 def test_a_long_outline_is_cut_and_cannot_be_filled():
