@@ -54,8 +54,8 @@ def _filled(outline: Any, tensors: Iterator[torch.Tensor]) -> object:
         case "array":
             return next(tensors).numpy(force=True)
         case ["tuple", fields, *items]:
-            values = tuple(_filled(item, tensors) for item in items)
-            return namedtuple("Named", fields)(*values) if fields else values
+            make: Any = namedtuple("Named", fields)._make if fields else tuple
+            return make(_filled(item, tensors) for item in items)
         case ["list", *items]:
             return [_filled(item, tensors) for item in items]
         case ["dict", *pairs]:
