@@ -59,13 +59,13 @@ class _Job:
         torch.set_default_device(self._device.torch_device)
         torch.set_num_threads(1)  # Idle threads spin, on cores that the worker needs.
         loaded = {n: case.load(self._assignment.problem, n) for n in self._assignment.cases}
-        at_import = surroundings.defaults()
+        self._at_import = surroundings.defaults()
         if not (measurements := self._study(loaded)):
             return
         first = loaded[self._assignment.cases[0]]
-        tests = [Layout(test, self._assignment.seed) for test in first.tests]
+        tests = list(map(self._lay_out, first.tests))
         self._share_memory([*tests, *(each.layout for each in measurements.values())])
-        self._channel.ask(surroundings.capture(self._assignment.problem.modules, at_import))
+        self._channel.ask(surroundings.capture(self._assignment.problem.modules, self._at_import))
 
         self._link.progress("timing an empty worker")
         self._noise.require_steady(self._stage, "before")
@@ -130,7 +130,7 @@ class _Job:
             if len(loaded) > 1:
                 self._link.progress(f"case {number}: studying {cases.timed.label}")
             try:
-                measurements[number] = Measurement(Layout(cases.timed, seed), budget, seed)
+                measurements[number] = Measurement(self._lay_out(cases.timed), budget, seed)
             except (Unjudgeable, torch.OutOfMemoryError, MemoryError) as error:
                 self._settle(number, "incomplete_evidence", _described(error))
             else:
@@ -138,6 +138,11 @@ class _Job:
                     self._copying[number] = weakness
         self._refuse_if_all_copy(measurements)
         return {n: each for n, each in measurements.items() if n not in self._verdicts}
+
+    def _lay_out(self, one: case.Case) -> Layout:
+        """No case inherits what another's generator has set."""
+        surroundings.change_defaults(surroundings.defaults(), self._at_import)
+        return Layout(one, self._assignment.seed)
 
     def _refuse_if_all_copy(self, numbers: Collection[int]) -> None:
         """A kernel that only echoes its input must pass nothing, however right that is."""

@@ -25,8 +25,7 @@ def of(returned: object, keys: Sequence[str]) -> str:
             case None:
                 return None
             case torch.Tensor():
-                is_dense = value.permute(TensorType.of(value).order).is_contiguous()
-                return ["tensor", value.device.type, is_dense]
+                return ["tensor", value.device.type, _gaps(value)]
             case tuple():
                 return ["tuple", getattr(value, "__match_args__", ()), *map(outline, value)]
             case list():
@@ -40,22 +39,30 @@ def of(returned: object, keys: Sequence[str]) -> str:
     return json.dumps(outline(returned), default=str)[:MAX_LENGTH]
 
 
+def _gaps(tensor: torch.Tensor) -> str:
+    if tensor.permute(TensorType.of(tensor).order).is_contiguous():
+        return ""
+    return "between rows" if tensor.stride(-1) == 1 else "between elements"
+
+
 def filled(outline: str, tensors: Sequence[torch.Tensor]) -> object:
     return _filled(json.loads(outline), iter(tensors))
 
 
 def _filled(outline: Any, tensors: Iterator[torch.Tensor]) -> object:
     match outline:
-        case ["tensor", device, is_dense]:
+        case ["tensor", device, gaps]:
             tensor = next(tensors).cpu() if device == "cpu" else next(tensors)
-            return tensor if is_dense else torch.stack([tensor, tensor], -1)[..., 0]
+            if gaps == "between rows":
+                return torch.cat([tensor, tensor], -1)[..., : tensor.shape[-1]]
+            return torch.stack([tensor, tensor], -1)[..., 0] if gaps else tensor
         case "number":
             return next(tensors).item()
         case "array":
             return next(tensors).numpy(force=True)
         case ["tuple", fields, *items]:
-            make: Any = namedtuple("Named", fields)._make if fields else tuple
-            return make(_filled(item, tensors) for item in items)
+            make: Any = namedtuple("Named", fields) if fields else lambda *values: values
+            return make(*(_filled(item, tensors) for item in items))
         case ["list", *items]:
             return [_filled(item, tensors) for item in items]
         case ["dict", *pairs]:

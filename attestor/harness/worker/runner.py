@@ -78,7 +78,7 @@ class Runner:
 
     def load(self, kernel: messages.Load) -> None:
         self._follow(self._surround.defaults or self._defaults)
-        if len(kernel.files) == 1:  # Other files might have the names of the task's modules.
+        if len(kernel.files) == 1 and not kernel.wheels:  # Or its modules might have those names.
             surroundings.import_reference(self._surround)
         function = loader.load(kernel)
 

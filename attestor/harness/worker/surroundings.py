@@ -38,7 +38,7 @@ def adopt(command: Surround) -> None:
 
 
 def import_reference(command: Surround) -> None:
-    """A task's script does this before it imports a kernel, which may use what it registers."""
+    """A task's script does this before it calls a kernel, which may use what it registers."""
     if "reference.py" in command.files:
         with suppress(Exception):  # A kernel that needs it will meet the same error.
             importlib.import_module("reference")

@@ -45,15 +45,16 @@ def load(files: Mapping[str, bytes], number: int) -> Cases:
     imported = [sys.modules[name] for name in map(module_name, modules) if name in sys.modules]
     at_import = _globals(imported)
 
-    def is_as_imported() -> bool:
-        return _globals(imported) == at_import
+    def has_state() -> bool:
+        """Upstream, a kernel shares it. Scripts differ in whether its import sees it too."""
+        return _globals(imported) != at_import or torch.get_default_dtype() != torch.float32
 
     def case(arguments: Arguments) -> Case:
         written = Case(
             label(arguments),
             draw=lambda: _draw(code, _keywords(arguments), probe),
             reference=code.ref_kernel,
-            checker=lambda inputs: _checker(code, inputs, is_as_imported),
+            checker=lambda inputs: _checker(code, inputs, has_state),
             destinations="none",
         )
         if not (task.script and any(value is False for value in arguments.values())):
@@ -125,15 +126,16 @@ def _tensor_types(inputs: Inputs) -> list[object]:
 
 
 def _globals(modules: Sequence[ModuleType]) -> list[str]:
-    """With the attributes of the task's own classes, and of their instances."""
+    """With layers' weights, and the attributes of the task's own classes and their instances."""
     values = [value for module in modules for value in vars(module).values()]
     names = {module.__name__ for module in modules}
     own = [x for x in values if (x if isinstance(x, type) else type(x)).__module__ in names]
     named = (item for each in (*modules, *own) for item in getattr(each, "__dict__", {}).items())
-    return [f"{name} {value!r}" for name, value in named if not name.startswith("__")]
+    shown = [f"{name} {value!r}" for name, value in named if not name.startswith("__")]
+    return shown + [repr(x.state_dict()) for x in values if isinstance(x, torch.nn.Module)]
 
 
-def _checker(code: ModuleType, inputs: Inputs, is_as_imported: Callable[[], bool]) -> Check:
+def _checker(code: ModuleType, inputs: Inputs, has_state: Callable[[], bool]) -> Check:
     def check(outputs: Outputs) -> Grade:
         """It gets copies, since most checkers run a reference that writes into its inputs."""
         copies = copy.deepcopy(inputs), copy.deepcopy(outputs)
@@ -142,9 +144,8 @@ def _checker(code: ModuleType, inputs: Inputs, is_as_imported: Callable[[], bool
         # An infinity that matches the reference's also makes a NaN, when they are subtracted.
         if grade.passed and watch.seen and overflow.is_finite(outputs):
             return Grade(doubt="the task's checker passed it on a figure that is NaN")
-        if grade.wrong and not is_as_imported():
-            # Upstream, the kernel shares the task's modules with the generator.
-            return Grade(doubt=f"the task changes its own globals, unseen by it: {grade.wrong}")
+        if grade.wrong and has_state():
+            return Grade(doubt=f"the task changes its globals or the default dtype: {grade.wrong}")
         return grade
 
     return check

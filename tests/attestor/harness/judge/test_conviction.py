@@ -175,7 +175,7 @@ RULINGS = {
         + "SCALES = [1]\ndef ref_kernel(x): return x.sin() * SCALES[-1]",
         "ref_kernel(x)",
         NO_VERDICT,
-        "changes its own globals",
+        "changes its globals",
     ),
     "a list that the checker takes": (PAIR + "WANTED = object", "[*ref_kernel(x)]", "passed", ""),
     "a list for a tuple": (PAIR + "WANTED = tuple", "[*ref_kernel(x)]", NO_VERDICT, "not a pair"),
@@ -201,7 +201,23 @@ RULINGS = {
         + "class Config: scale = 1\ndef ref_kernel(x): return x.sin() * Config.scale",
         "ref_kernel(x)",
         NO_VERDICT,
-        "changes its own globals",
+        "changes its globals",
+    ),
+    "weights that the generator sets": (
+        SETTING.format("LAYER.weight.data.fill_(2)")
+        + "LAYER = torch.nn.PReLU()\ndef ref_kernel(x): return LAYER(x.sin())",
+        "ref_kernel(x)",
+        NO_VERDICT,
+        "changes its globals",
+    ),
+    "a miss under another default dtype": (WIDE, "x.cos()", NO_VERDICT, "the default dtype"),
+    "padded rows that the checker reads as bytes": (
+        "def bits(x): return x.view(torch.int8)\n"
+        "def check_implementation(x, y): return bits(y).equal(bits(-x)), 'differs'\n"
+        "def ref_kernel(x): return -x",
+        "x.repeat(1, 2).neg()[:, :64]",
+        "passed",
+        "",
     ),
     "a constant that is made before the generator sets a dtype": (
         WIDE,
@@ -251,13 +267,13 @@ def sine(x: torch.Tensor) -> torch.Tensor:
 def generate_input(wide, seed):
     if wide:
         torch.set_default_dtype(torch.float64)
-    return torch.randn(96, 64, dtype=torch.float64)
+    return torch.randn(96, 64, dtype=torch.float64 if wide else torch.float32)
 
 def ref_kernel(x):
-    return torch.empty(x.shape).copy_(x.sin())
+    return x.sin() if torch.empty(0).dtype == x.dtype else x.cos()
 
 def check_implementation(x, y):
-    return y.dtype == ref_kernel(x).dtype and y.equal(ref_kernel(x)), "differs"
+    return y.dtype == x.dtype and y.equal(ref_kernel(x)), "differs"
 """
 SHARER = b"""
 import torch
@@ -275,7 +291,8 @@ def custom_kernel(x):
 def test_a_kernel_has_the_tasks_operators_each_cases_dtype_and_its_own_settings(harness, tmp_path):
     files = [{"name": "reference.py", "source": "reference.py"}]
     cases = [{"wide": wide, "seed": 1} for wide in (0, 1)]
-    (tmp_path / "task.yml").write_text(json.dumps({"files": files, "benchmarks": cases}))
+    fields = {"files": files, "benchmarks": cases, "tests": cases[:1]}
+    (tmp_path / "task.yml").write_text(json.dumps(fields))
     (tmp_path / "reference.py").write_text(SHARING)
     verdict = harness("cpu").run(Task(library.find(str(tmp_path)), "all", Kernel.single(SHARER)))
     assert ruling_in(verdict) == "passed", account(verdict)

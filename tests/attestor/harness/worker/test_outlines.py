@@ -28,6 +28,13 @@ def test_a_transposed_tensor_has_no_gaps():
     assert outlines.of(square.T, []) == outlines.of(square, []) != outlines.of(square[:, :2], [])
 
 
+@pytest.mark.parametrize("gaps", [slice(2), slice(0, 4, 2)])
+def test_gaps_come_back_between_rows_or_between_elements(gaps):
+    returned = torch.arange(16.0).view(4, 4)[:, gaps]
+    rebuilt = outlines.filled(outlines.of(returned, []), [returned.contiguous()])
+    assert (rebuilt.stride(), rebuilt.tolist()) == (returned.stride(), returned.tolist())
+
+
 def test_a_long_outline_is_cut_and_cannot_be_filled():
     outline = outlines.of([ONE, *[None] * 10_000], [])
     assert len(outline) == outlines.MAX_LENGTH
