@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from attestor.harness.judge.draws import Draw
+from attestor.harness.judge.inputs import Layout
 from attestor.harness.worker import nests
 from attestor.harness.worker.results import TensorType, listed
 from attestor.problems.case import Case
@@ -69,9 +70,10 @@ def test_judge_and_worker_agree_on_the_order_of_nested_outputs():
     def reference(_):
         return {"y": a, "x": b}, [None, {"x": c, "y": d}]
 
-    draw = Draw.new(Case("", list, reference, None), "seed")
+    layout = Layout(Case("", list, reference, None), "seed")
+    draw = layout.draw("seed")
     returned = [{"x": b, "y": a}, (None, {"y": d, "x": c})]
-    results = listed(returned, draw.form.keys, list(map(TensorType.of, draw.right)))
+    results = listed(returned, layout.command(recompile=False), layout.expected)
     assert results == draw.right
     assert draw.form.filled(results) == reference(None)
 
