@@ -148,11 +148,11 @@ class Assessor:
 
     def _note_reruns(self, found: Assessment, lineage: Lineage) -> list[Compared]:
         """Note what a kernel's reruns say of one of its runs."""
-        facts, claim = self.facts, self._claim(found.record)
+        its_reruns = lineage.reruns_of(found.record)
+        facts, claim = self.facts, self._claim(found.record, its_reruns)
         found.produced = lineage.by_run.get(found.record.digest)
         if found.produced and facts.rules.one_place_per_kernel:
             found.ranked_as = lineage.medians.get(found.record.digest)
-        its_reruns = lineage.reruns_of(found.record)
         compared = verdicts.compare_each(facts, lineage, claim, its_reruns, self.history)
         found.reruns = [(one.rerun, one.said) for one in compared]
         found.overall = verdicts.of_claim(lineage, claim, compared, found.ranked_as)
@@ -167,13 +167,14 @@ class Assessor:
         if rerun.trial.finding != "incorrect":
             return False
         if record.kind == RUN:
-            return self.lineage(record.revision).reaches(self._claim(record), rerun)
+            lineage = self.lineage(record.revision)
+            return lineage.reaches(self._claim(record, lineage.reruns_of(record)), rerun)
         is_shared = self.facts.rules.revisions_share_standing
         return is_shared and self.lineage(record.digest).is_asked_of(record.operation, rerun)
 
-    def _claim(self, run: Manifest) -> Claim:
+    def _claim(self, run: Manifest, its_reruns: list[Rerun]) -> Claim:
         lineage, source = self.lineage(run.revision), self.facts.entry(run.digest).entry.source
-        cards = {repr(one.trial.hardware): one.trial.hardware for one in lineage.reruns_of(run)}
+        cards = {repr(one.trial.hardware): one.trial.hardware for one in its_reruns}
         speedup = speedups.claimed(self.facts, run)
         return Claim.of(
             run, lineage.revision, source, self._hardware(run), [*cards.values()], speedup

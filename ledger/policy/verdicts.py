@@ -103,8 +103,9 @@ def _gravity(said: Comparison) -> tuple[bool, ...]:
 def _of_one_meaning(weighed: Sequence[Comparison]) -> Comparison | None:
     pool, claimed_ns = Pool.of(weighed), weighed[-1].claimed_ns
     found = weigh(claimed_ns, pool.times)
-    is_slower = found and found.direction == "slower"
-    return found if is_slower else weigh(claimed_ns, pool.confirming_times)
+    if pool.confirming_times is pool.times or (found and found.direction == "slower"):
+        return found
+    return weigh(claimed_ns, pool.confirming_times)
 
 
 def _held_to_sealed_ratios(

@@ -82,7 +82,7 @@ class Layout:
         )
 
     def draw(self, secret: str) -> Draw:
-        surroundings.change_defaults(surroundings.defaults(), self._defaults)  # After another case.
+        surroundings.restore_defaults(self._defaults)  # After another case.
         drawn = Draw.new(self.case, secret, self.form)
         if list(map(len, drawn.parts.storages)) != self._sizes:
             raise Unjudgeable("the sizes of its inputs change between draws")

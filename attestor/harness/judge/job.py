@@ -141,7 +141,7 @@ class _Job:
 
     def _lay_out(self, one: case.Case) -> Layout:
         """No case inherits what another's generator has set."""
-        surroundings.change_defaults(surroundings.defaults(), self._at_import)
+        surroundings.restore_defaults(self._at_import)
         return Layout(one, self._assignment.seed)
 
     def _refuse_if_all_copy(self, numbers: Collection[int]) -> None:

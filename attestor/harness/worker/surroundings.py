@@ -51,6 +51,10 @@ def defaults() -> Defaults:
     return {"dtype": dtype, "gradients": torch.is_grad_enabled()}
 
 
+def restore_defaults(saved: Defaults) -> None:
+    change_defaults(defaults(), saved)
+
+
 def change_defaults(earlier: Defaults, later: Defaults) -> None:
     """Only those that differ, so that a kernel keeps what it has set for itself."""
     if later["dtype"] != earlier["dtype"]:
