@@ -14,8 +14,6 @@ from ledger.records.vocabulary import Meaning
 
 # Release 0.1.0 raised every sample that was below the empty worker's to this.
 CLAMPED_NS = 1
-# A board's flush may hide this much of our host's launch. On an H100, one hid 75 to 99 µs.
-FLUSH_HIDES_NS = 125_000
 
 _INCORRECT: set[RunStatus] = {
     "incorrect_shape",
@@ -190,7 +188,7 @@ def _reading(case: Measured, meaning: Meaning, trusts_call_clock: bool) -> Readi
     return Reading(
         queued,
         bound - case.empty_bound_ns,
-        None if case.call_ns is None else max(queued, case.call_ns - FLUSH_HIDES_NS),
+        None if case.call_ns is None else max(queued, case.call_ns - meaning.flush_hides_ns),
         case.call_ns if is_mean and trusts_call_clock else None,
         (sealed.time_ns if is_mean else sealed.median_ns) if sealed else None,
         has_trusted_launch=trusts_call_clock and case.call_ns is not None,

@@ -53,7 +53,7 @@ class Comparison:
         if not (means := self.meaning):
             return None
         locked = frozenset(means.locked_clocks_mhz.items())
-        return means.clock, means.cache, means.statistic, means.figure, locked
+        return means.clock, means.cache, means.statistic, means.figure, locked, means.flush_hides_ns
 
     @property
     def is_below_sealed_time(self) -> bool:

@@ -55,6 +55,7 @@ class Meaning(Fields, frozen=True):
 
     `figure` is one case's time, or how a suite's are combined. `stated_as` lists what its runs may
     call their statistic. `locked_clocks_mhz` gives each product's SM clock, if clocks are locked.
+    `flush_hides_ns` is how much of our host's launch may pass while the protocol's flush runs.
     """
 
     protocol: str
@@ -64,6 +65,7 @@ class Meaning(Fields, frozen=True):
     statistic: Statistic = "mean"
     stated_as: tuple[str, ...] = ("mean", "unspecified")
     locked_clocks_mhz: dict[str, int] = msgspec.field(default_factory=dict)
+    flush_hides_ns: int = 125_000  # On an H100, one board's flush hid 75 to 99 µs.
     problems: tuple[str, ...] = ()
     local: bool = False
 

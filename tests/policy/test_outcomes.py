@@ -51,11 +51,15 @@ def test_a_figure_that_includes_launch_time(lab):
 
 @pytest.mark.parametrize("statistic", ["mean", "median"])
 @pytest.mark.parametrize("clocks", [["queued"], ["queued", "call"]])
-def test_a_flush_hides_only_so_much_of_a_launch(lab, statistic, clocks):
+@pytest.mark.parametrize(
+    ("signed", "call_ns"),
+    [({}, 235_000), ({"flushHidesNs": 0}, 110_000), ({"flushHidesNs": 400_000}, 510_000)],
+)
+def test_a_flush_hides_only_so_much_of_a_launch(lab, statistic, clocks, signed, call_ns):
     lab.retrust(clocks=clocks)
-    attestor, meaning = lab.attestor(), {"clock": "call", "statistic": statistic}
-    check(lab, attestor, meaning, {100: "confirmed"}, timed(100_000, call_ns=235_000))
-    check(lab, attestor, meaning, {100: "not_comparable"}, timed(100_000, call_ns=236_000))
+    attestor, meaning = lab.attestor(), {"clock": "call", "statistic": statistic} | signed
+    check(lab, attestor, meaning, {100: "confirmed"}, timed(100_000, call_ns=call_ns))
+    check(lab, attestor, meaning, {100: "not_comparable"}, timed(100_000, call_ns=call_ns + 1_000))
 
 
 @pytest.mark.parametrize(("call_ns", "level"), [(145_000, "verified"), (600_000, "reported")])
@@ -139,6 +143,17 @@ def test_reruns_at_free_clocks_do_not_outvote_one_at_the_locked_clock(lab):
         lease = attestor.lease_work(claim, CASE, problem)
         attestor.report(lease, (CASE, timed(ns)), smClockMhz=mhz)
     assert lab.verified(claim)["refuted"] == "slower"
+
+
+def test_reruns_whose_flush_hides_more_do_not_outvote_one_whose_flush_hides_nothing(lab):
+    lab.admit([other := replace(PROBLEM, name="other", files={"other.py": b""})])
+    usual = {"protocol": examples.PROTOCOL.digest, "figure": "case", "clock": "call"}
+    lab.add_vocabulary(meanings=[usual, usual | {"flushHidesNs": 0, "problems": ["other"]}])
+    claim, attestor = lab.claim(100_000, protocolDigest=examples.PROTOCOL.digest), lab.attestor()
+    for problem, level in [(PROBLEM, "verified"), (PROBLEM, "verified"), (other, "reported")]:
+        lease = attestor.lease_work(claim, CASE, problem)
+        attestor.report(lease, (CASE, timed(100_000, call_ns=200_000)))
+        assert lab.verified(claim)["level"] == level
 
 
 def test_a_rerun_under_another_meaning_clears_no_refutation(lab):
