@@ -107,7 +107,7 @@ class Stage(ABC):
 
     def time_control(self) -> list[int]:
         """Times of a fill, taken from the host so that they show its stalls and the device's."""
-        memory = torch.empty(self.control_bytes // 4)
+        memory = torch.empty(self.control_bytes // 4, dtype=torch.float32)
         times = []
         for _ in range(2 * self.control_runs):
             began = time.perf_counter_ns()

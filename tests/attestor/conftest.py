@@ -2,6 +2,7 @@ from contextlib import ExitStack
 from functools import cache
 
 import pytest
+import torch
 
 from attestor.devices import discovery
 from attestor.harness.supervisor import Harness
@@ -30,3 +31,12 @@ def harness(device_of):
             return stack.enter_context(Harness(device_of(kind), keep_warm=warm, limits=limits))
 
         yield opened
+
+
+@pytest.fixture
+def torch_restored():
+    """For a test that changes torch's defaults in its own process."""
+    yield
+    torch.set_default_device(None)
+    torch.set_default_dtype(torch.float32)
+    torch.set_grad_enabled(True)

@@ -107,6 +107,14 @@ def derive(secret: str, purpose: str) -> int:
     return int.from_bytes(hashlib.sha256(f"{secret} {purpose}".encode()).digest())
 
 
+def generator_states() -> list[object]:
+    """Those of the global generators, which differ once anything has drawn from or seeded one."""
+    states = [torch.get_rng_state()]
+    if torch.get_default_device().type == "cuda":
+        states.append(torch.cuda.get_rng_state())
+    return [random.getstate(), pickle.dumps(np.random.get_state()), *(x.tolist() for x in states)]
+
+
 @contextmanager
 def _running(part: str) -> Iterator[None]:
     """Say which part of the problem failed. Most often it needs a GPU, or another kind of one."""

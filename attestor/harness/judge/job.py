@@ -8,7 +8,7 @@ import torch
 
 from attestor.devices.stage import Stage, round_up
 from attestor.failure import Failure, Noisy, Unjudgeable
-from attestor.harness.judge import measuring, memory, samples
+from attestor.harness.judge import draws, measuring, memory, samples
 from attestor.harness.judge.assignment import Assignment, Report
 from attestor.harness.judge.channel import Channel, printable
 from attestor.harness.judge.conditions import NoiseCheck
@@ -49,7 +49,7 @@ class _Job:
         self._verdicts: dict[int, CaseVerdict] = {}
         self._copying: dict[int, str] = {}  # For each case that only copies, why it is weak.
         self._examiner: Examiner | None = None
-        self._loaded = self._noisy = False
+        self._loaded = self._noisy = self._drew_at_import = False
 
     def run(self) -> None:
         self._link.progress("preparing the problem")
@@ -58,7 +58,9 @@ class _Job:
         self._channel.tell(Start(recorder_class), self._limits.job_s)
         torch.set_default_device(self._device.torch_device)
         torch.set_num_threads(1)  # Idle threads spin, on cores that the worker needs.
+        unused = draws.generator_states()
         loaded = {n: case.load(self._assignment.problem, n) for n in self._assignment.cases}
+        self._drew_at_import = draws.generator_states() != unused
         self._at_import = surroundings.defaults()
         if not (measurements := self._study(loaded)):
             return
@@ -91,14 +93,18 @@ class _Job:
             error.status if isinstance(error, Failure) and self._loaded else "incomplete_evidence"
         )
         detail = _described(error)
-        if self._channel.interpreted and status != "incomplete_evidence":
-            # The interpreter may be at fault: it gets bf16 wrong, and lacks libdevice.
-            status, detail = (
-                "incomplete_evidence",
-                f"under Triton's interpreter, {status}: {detail}",
-            )
+        if excuse := self._excuse_for(status):
+            status, detail = "incomplete_evidence", f"{excuse}, {status}: {detail}"
         self._settle(number, status, detail)
         self._verdicts = {n: verdict for n, verdict in self._verdicts.items() if n <= number}
+
+    def _excuse_for(self, status: RunStatus) -> str | None:
+        """What else could be at fault. The interpreter gets bf16 wrong, and lacks libdevice."""
+        if self._channel.interpreted and status != "incomplete_evidence":
+            return "under Triton's interpreter"
+        if self._drew_at_import and status == "incorrect_numerical":  # The worker draws others.
+            return "on a problem whose import draws random values"
+        return None
 
     def close(self) -> Report:
         """With the worker dead, see whether the device is as it was."""

@@ -33,7 +33,7 @@ def of(returned: object, keys: Sequence[str]) -> str:
             case Mapping():
                 named = {str(key): key for key in value}
                 known = [[named[key], outline(value[named[key]])] for key in keys if key in named]
-                return ["dict", *known, *([key, None] for key in value if str(key) not in keys)]
+                return ["dict", list(value), *known]
         return "number" if isinstance(value, Real) else "array"
 
     return json.dumps(outline(returned), default=str)[:MAX_LENGTH]
@@ -65,6 +65,6 @@ def _filled(outline: Any, tensors: Iterator[torch.Tensor]) -> object:
             return make(*(_filled(item, tensors) for item in items))
         case ["list", *items]:
             return [_filled(item, tensors) for item in items]
-        case ["dict", *pairs]:
-            return {key: _filled(item, tensors) for key, item in pairs}
+        case ["dict", order, *known]:
+            return dict.fromkeys(order) | {key: _filled(item, tensors) for key, item in known}
     return None

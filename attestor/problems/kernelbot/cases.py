@@ -43,11 +43,12 @@ def load(files: Mapping[str, bytes], number: int) -> Cases:
     probe = tuple(_keywords([*task.tests, *task.benchmarks][0]).items())
 
     imported = [sys.modules[name] for name in map(module_name, modules) if name in sys.modules]
-    at_import = _globals(imported)
+    at_import, dtype_at_import = _globals(imported), torch.get_default_dtype()
 
     def has_state() -> bool:
         """Upstream, a kernel shares it. Scripts differ in whether its import sees it too."""
-        return _globals(imported) != at_import or torch.get_default_dtype() != torch.float32
+        dtypes = {dtype_at_import, torch.get_default_dtype()}
+        return _globals(imported) != at_import or dtypes != {torch.float32}
 
     def case(arguments: Arguments) -> Case:
         written = Case(
@@ -103,12 +104,16 @@ def _can_draw_on_device(code: ModuleType, probe: tuple[tuple[str, object], ...])
 
     With the GPU as torch's default they draw there, and that serves if they make the same tensors.
     """
+    dtype, gradients = torch.get_default_dtype(), torch.is_grad_enabled()
     with torch_defaults():
         as_written = _tensor_types(code.generate_input(**dict(probe)))
     try:
         return _tensor_types(code.generate_input(**dict(probe))) == as_written
     except (RuntimeError, TypeError):  # It uses numpy, say, or a generator on the host.
         return False
+    finally:  # The case that is being drawn must not inherit what the probe's generator set.
+        torch.set_default_dtype(dtype)
+        torch.set_grad_enabled(gradients)
 
 
 def _tensor_types(inputs: Inputs) -> list[object]:

@@ -1,10 +1,11 @@
-"""The secret rows that the judge withholds and spot-checks."""
+"""The secret rows that the judge withholds and spot-checks, and the fill that shows noise."""
 
 import random
 
 import pytest
 import torch
 
+from attestor.devices.cpu.stage import CpuStage
 from attestor.devices.stage import Rows
 
 
@@ -14,3 +15,11 @@ def test_no_byte_of_an_output_is_safe_from_the_spot_check(size):
     for _ in range(300):
         Rows.choose(size, secret).of(seen).fill_(1)
     assert seen.all()
+
+
+def test_the_control_fills_as_many_bytes_whatever_dtype_a_problem_sets(torch_restored):
+    stage = CpuStage(1 << 20)
+    torch.set_default_dtype(torch.bfloat16)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        stage.time_control()
+    assert max(event.cpu_memory_usage for event in profile.events()) == stage.control_bytes

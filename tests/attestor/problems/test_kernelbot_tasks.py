@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import torch
 
 from attestor.harness.task import Task
 from attestor.problems import library
@@ -141,6 +142,20 @@ def test_a_checker_that_writes_into_its_arguments_spoils_no_later_check(tmp_path
     data = case.draw()
     check, doubled = case.checker(data), data[0] * 2
     assert [check(doubled).passed for _ in range(2)] == [True, True]
+
+
+def test_a_case_inherits_nothing_from_the_trial_draw_on_the_device(tmp_path, torch_restored):
+    generator = (
+        "def generate_input(half, seed):\n"
+        "    if half:\n"
+        "        torch.set_default_dtype(torch.bfloat16)\n"
+        "        torch.set_grad_enabled(False)\n"
+        "    return torch.randn(8)"
+    )
+    cases = {"tests": [{"half": 1, "seed": 1}], "benchmarks": [{"half": 0, "seed": 1}]}
+    case = load(library.find(task(tmp_path, generator, **cases)), 0).timed
+    torch.set_default_device("meta")
+    assert (case.draw().dtype, torch.is_grad_enabled()) == (torch.float32, True)
 
 
 def test_the_public_seed_is_not_used(tmp_path):

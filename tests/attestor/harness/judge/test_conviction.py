@@ -69,6 +69,12 @@ SETTING = "def generate_input(seed):\n    {}\n    return torch.randn(96, 64)\n"
 WIDE = SETTING.format("torch.set_default_dtype(torch.float64)") + (
     "def check_implementation(x, y): return torch.equal(y, x.sin()), 'differs'"
 )
+BY_POSITION = """
+def ref_kernel(x): return {"s": x.sin(), "c": x.cos()}
+def check_implementation(x, y):
+    return all(map(torch.equal, y.values(), ref_kernel(x).values())), "differs"
+"""
+DRAWN = "import random, numpy\nSCALE = {}\ndef ref_kernel(x): return (x * 1e6 * SCALE).sin()"
 TINY = "def ref_kernel(x): return x.sin() * 1e-5"
 
 
@@ -211,6 +217,35 @@ RULINGS = {
         "changes its globals",
     ),
     "a miss under another default dtype": (WIDE, "x.cos()", NO_VERDICT, "the default dtype"),
+    "a miss after an import under another default dtype": (
+        "torch.set_default_dtype(torch.float64)\n"
+        + SETTING.format("torch.set_default_dtype(torch.float32)"),
+        "x.cos()",
+        NO_VERDICT,
+        "the default dtype",
+    ),
+    "keys in an order that the checker refuses": (
+        BY_POSITION,
+        "{'c': x.cos(), 's': x.sin()}",
+        NO_VERDICT,
+        "as it returns them",
+    ),
+    "keys in the only order that the checker takes": (
+        BY_POSITION,
+        "{'c': x.sin(), 's': x.cos()}",
+        NO_VERDICT,
+        "in their order",
+    ),
+    **{
+        f"a constant from {draw}": (
+            DRAWN.format(draw),
+            "ref_kernel(x)",
+            NO_VERDICT,
+            "import draws random values",
+        )
+        for draw in ("torch.rand(())", "random.random()", "numpy.random.rand()")
+    },
+    "an import that draws what the reference ignores": ("torch.rand(9)", "x.sin()", "passed", ""),
     "padded rows that the checker reads as bytes": (
         "def bits(x): return x.view(torch.int8)\n"
         "def check_implementation(x, y): return bits(y).equal(bits(-x)), 'differs'\n"
