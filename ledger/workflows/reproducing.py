@@ -96,7 +96,8 @@ def reproduce(
 def _problem(
     backend: Backend, authority: Authority, source: Source, given: str | None
 ) -> tuple[Problem, Mapping[str, bytes]]:
-    for offer in attestor_command.offers([given] if given else [])[0]:
+    offers, _ = attestor_command.offers([given] if given else [])
+    for offer in offers:
         if not given and authority.problems.is_void(offer.digest):
             continue
         found = Problem.admitted(0, offer.digest, offer.admission)
@@ -105,11 +106,14 @@ def _problem(
         workload = source.run.workload if source.run else found.case(0)
         if found.solves(source.revision.operation) and found.covers(workload):
             return found, offer.files
-    if given:
-        raise Invalid(f"{given} does not define this record's operation and workload")
     imported_from = _imported_from(backend, source.run) if source.run else None
     if admitted := planning.problem_for(authority, source.revision, source.run, imported_from):
-        return admitted, listed_files(backend.blob, admitted.definition)
+        files = listed_files(backend.blob, admitted.definition)
+        # Release 0.1.0 admitted the same files with no dialect, and so with other digests.
+        if not given or any(files.items() <= offer.files.items() for offer in offers):
+            return admitted, files
+    if given:
+        raise Invalid(f"{given} does not define this record's operation and workload")
     raise Invalid(
         "neither this release nor the ledger has a problem with this record's operation and "
         "workload, unless it was made void: pass --problem with the path of one"

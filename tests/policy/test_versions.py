@@ -217,6 +217,8 @@ def test_a_kernel_has_one_place_at_its_median_whatever_the_patch_versions(lab):
     assert ranks() == [1, 2, 3, 1, 1]
     lab.upgrade()
     assert ranks() == [None, 2, None, 1, 1]
+    page, own = lab.backend.cohort(newer, 0, 1), lab.ledger.show(newer)
+    assert page["comparisonKey"] == own["comparisonKey"] != own["cohortKey"] == page["cohortKey"]
     assert (lab.assess(lucky).ranked_as.run.digest, lab.level(lucky)) == (middle, "verified")
     lab.correct("retract", middle)
     assert ranks() == [None, None, 2, 1, 1]  # Of two, the slower.

@@ -1,10 +1,14 @@
 """`kledger reproduce`, through the real judge and sandbox on the CPU."""
 
 import dataclasses
+import shutil
 
 import pytest
 
 import ledger
+from attestor.cli import describe
+from attestor.problems import library
+from attestor.problems.problem import DIALECT_FILE
 from ledger.core.canonical import canonical
 from ledger.core.errors import Invalid
 from ledger.core.keys import PrivateKey
@@ -13,10 +17,12 @@ from ledger.local import attestor_command
 from ledger.policy.trial import Trial
 from ledger.protocol import wire
 from ledger.records import samples
+from ledger.records.admissions import ProblemOffer
 from ledger.records.kernel import CompileOptions, Kernel
 from ledger.service.embedded import EmbeddedBackend
 from ledger.workflows import reproducing
 from ledger.workflows.fetching import source_of
+from tests.attestor.problems.definitions import RULES
 from tests.e2e.test_cpu import STEADY
 from tests.service.admin.test_binding import claim_on_board
 from tests.service.read.test_coverage import on_a_twin_case, on_an_unbound_case
@@ -56,6 +62,23 @@ def test_a_reader_files_a_signed_note_that_changes_nothing(
 def test_a_problem_that_was_named_must_be_the_records(lab, url):
     done = kledger("reproduce", lab.claim(), "--problem", "prefixsum_v2", "--ledger", url)
     assert (done.code, "does not define" in done.err) == (1, True)
+
+
+@pytest.mark.usefixtures("wrong_trial")
+def test_a_reader_may_name_the_folder_that_release_0_1_0_admitted(lab, tmp_path):
+    folder = shutil.copytree(RULES / "twin-workloads", tmp_path / "problem")
+    workloads = folder / "workload.jsonl"
+    first, second = workloads.read_text().splitlines()
+    workloads.write_text(first)
+    files = {n: data for n, data in library.find(str(folder)).files.items() if n != DIALECT_FILE}
+    lab.admit([old := ProblemOffer.parse(describe.offer(library.from_files(files)))])
+    revision = examples.revision(operation={"specDigest": old.operation.digest})
+    claim = lab.claim(revision=revision, workloadDigest=old.cases[0].digest)
+    named = reproducing.Choices(str(folder))
+    assert reproducing.reproduce(lab.backend, claim, named, print).outcome == "incorrect"
+    workloads.write_text(second)
+    with pytest.raises(Invalid, match="does not define"):
+        reproducing.reproduce(lab.backend, claim, named, print)
 
 
 def test_the_ledgers_problem_is_checked_against_the_root_chain(lab):

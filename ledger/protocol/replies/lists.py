@@ -79,7 +79,10 @@ class RankedRun(RunSummary):
 
 
 class CohortPage(Classed):
+    """`comparisonKey` is the first listed run's. Another's may differ by a patch version."""
+
     comparisonKey: str
+    cohortKey: NotRequired[str]
     size: int
     offset: NotRequired[int]
     runs: list[RankedRun]

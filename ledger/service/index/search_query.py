@@ -38,22 +38,30 @@ _LIKE_A_FILTER = re.compile(r"(?!sha256:)([a-z_]{2,40}):[^:/]", re.IGNORECASE)
 
 @dataclass
 class Query:
-    """A record must have one of each group of `terms`. `unknown` names what looks like a filter."""
+    """A record must have one of each group of `terms`.
+
+    `unknown` names what looks like a filter, and `notices` each value that its filter lacks.
+    """
 
     terms: list[list[str]] = field(default_factory=list)
     filters: list[tuple[str, str]] = field(default_factory=list)
     by_time: bool = False
     unknown: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
 
 def parse(text: str) -> Query:
     """Words match as prefixes. `gpu:h100` and the other filters match whole."""
     query, plain = Query(), []
     for part, name, value in parts(text):
+        choice = _choice(name, value)
+        if name in CHOICES and not choice:
+            takes = ", ".join(CHOICES[name])
+            query.notices.append(f"`{name}:` takes {takes}, and not {value!a:.60}.")
         if name == "sort":
-            query.by_time = _choice(name, value) == "time"
+            query.by_time = choice == "time"
         elif name:
-            query.filters.append((name, _choice(name, value) if name in CHOICES else value))
+            query.filters.append((name, choice or value))
         else:
             plain += words(part)
             query.unknown += [found[1]] if (found := _LIKE_A_FILTER.match(part)) else []
@@ -96,12 +104,9 @@ def no_such_filter(name: str) -> str:
     return f"`{name}:` is not a filter. {advice}"
 
 
-def _choice(name: str, typed: str) -> str:
+def _choice(name: str, typed: str) -> str | None:
     value = _OTHER_VALUES.get(joined(typed), joined(typed))
-    for choice in CHOICES[name]:
-        if value in (joined(choice), f"{choice}s"):
-            return choice
-    raise Invalid(f"`{name}:` takes {', '.join(CHOICES[name])}, and not {typed!a:.60}")
+    return next((one for one in CHOICES.get(name, ()) if value in (joined(one), f"{one}s")), None)
 
 
 def _filter_terms(name: str, value: str) -> list[str]:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from ledger.core.errors import Invalid, NotFound
+from ledger.core.errors import NotFound
 from ledger.policy.assessment import Assessment
 from ledger.protocol.replies.lists import (
     CohortPage,
     ListedRecord,
+    RankedRun,
     RecordPage,
     RevisionSummary,
     RunSummary,
@@ -48,9 +49,7 @@ def search(tx: Transaction, text: str, cursor: int | None, limit: int) -> Search
         found, following = _page(tx, tx.catalogue.search(query.terms, cursor, limit + 1), limit)
     named = references.candidates(tx, text)
     counts["total"] = counts["total"] or len(named)
-    notices = [] if named else list(map(search_query.no_such_filter, query.unknown))
-    if notices and not counts["total"]:
-        raise Invalid(notices[0])
+    notices = query.notices + [search_query.no_such_filter(x) for x in query.unknown if not named]
     results = summaries(tx, list(dict.fromkeys(named * (cursor is None) + found)))
     notices += _contradictions(query.filters) if not results else []
     return {"query": text, "results": results, "next": following, "notices": notices, **counts}
@@ -87,15 +86,17 @@ def ranked(tx: Transaction, which: Cohort, offset: int, limit: int) -> CohortPag
 def _cohort_page(
     tx: Transaction, which: Cohort, size: int, offset: int, ranks: dict[str, int]
 ) -> CohortPage:
+    listed: list[RankedRun] = [
+        {**run_summary(tx, run), "rank": ranks[run.record.digest]}
+        for run in assess_all(tx, list(ranks))
+    ]
     return {
-        "comparisonKey": which.key,
+        "comparisonKey": (listed[0]["comparisonKey"] if listed else None) or which.key,
+        "cohortKey": which.key,
         "class": which.run_class,
         "size": size,
         "offset": offset,
-        "runs": [
-            {**run_summary(tx, run), "rank": ranks[run.record.digest]}
-            for run in assess_all(tx, list(ranks))
-        ],
+        "runs": listed,
         "next": end if (end := offset + len(ranks)) < size else None,
     }
 

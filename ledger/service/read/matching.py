@@ -42,7 +42,8 @@ def _ability(facts: Facts, key: PublicKey, offer: LeaseOffer) -> Ability:
     grant = authority.grant("attestor", key)
     reruns.check_within_grant(vocabulary, grant, offer.hardware, offer.isolation)
     if offer.harness not in authority.harnesses:
-        raise Forbidden(f"the harness {offer.harness} is not admitted: run `kledger admit`")
+        advice = "run `kledger admit`, with `--harness` if it is of another release than the server"
+        raise Forbidden(f"the harness {offer.harness} is not admitted: {advice}")
     if withdrawal := authority.harnesses.withdrawal(offer.harness):
         raise Forbidden(f"the root withdrew the harness {offer.harness}: {withdrawal.reason}")
     names = {name for other in authority.grants.values() for name in other.hardware}

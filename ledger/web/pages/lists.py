@@ -60,7 +60,7 @@ def cohort(
 ) -> Response[bytes]:
     if format:
         whole = ledger(request).cohort(reference(ref), cursor, MAX_PAGE)
-        name = attachment(f"{short(whole['comparisonKey'])}.csv")
+        name = attachment(f"{short(whole['cohortKey'])}.csv")
         return Response(exporting.cohort_csv(whole["runs"]), media_type="text/csv", headers=name)
     with site(request).instance.read() as tx:
         digest = references.resolve(tx, reference(ref), RUN)

@@ -2,7 +2,6 @@
 
 import pytest
 
-from ledger.core.errors import Invalid
 from ledger.records import manifest
 from ledger.records.quantities import spell_ratio
 from tests.support import examples
@@ -52,9 +51,11 @@ def test_the_usual_spellings(lab, run):
     ("query", "message"),
     [("gpus:l4", "Did you mean `gpu:`"), ("level:good", "`level:` takes reported, ")],
 )
-def test_an_unknown_filter_is_named(lab, query, message):
-    with pytest.raises(Invalid, match=message):
-        lab.ledger.search(query)
+def test_an_unknown_filter_is_named_and_finds_nothing_as_in_the_first_release(lab, query, message):
+    lab.claim()
+    page = lab.ledger.search(query)
+    assert page["results"] == []
+    assert [message in notice for notice in page["notices"]] == [True]
 
 
 def test_counts_sorting_and_the_last_page(lab, web):
