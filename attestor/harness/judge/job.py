@@ -102,8 +102,8 @@ class _Job:
         """What else could be at fault. The interpreter gets bf16 wrong, and lacks libdevice."""
         if self._channel.interpreted and status != "incomplete_evidence":
             return "under Triton's interpreter"
-        if self._drew_at_import and status == "incorrect_numerical":  # The worker draws others.
-            return "on a problem whose import draws random values"
+        if self._drew_at_import and status.startswith("incorrect"):  # The worker draws others.
+            return "on a problem whose import draws from or seeds a random generator"
         return None
 
     def close(self) -> Report:

@@ -4,6 +4,7 @@ The judge gets the results as dense tensors on its device, in order. An outline 
 were, and what held them.
 """
 
+import hashlib
 import json
 from collections import namedtuple
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ import torch
 
 from attestor.harness.worker.results import TensorType
 
-MAX_LENGTH = 4000  # A reply has room for this. An outline that is cut cannot be filled.
+MAX_LENGTH = 4000  # A reply has room for this. A longer one is only a digest, to compare.
 
 
 def of(returned: object, keys: Sequence[str]) -> str:
@@ -31,12 +32,14 @@ def of(returned: object, keys: Sequence[str]) -> str:
             case list():
                 return ["list", *map(outline, value)]
             case Mapping():
-                named = {str(key): key for key in value}
-                known = [[named[key], outline(value[named[key]])] for key in keys if key in named]
-                return ["dict", list(value), *known]
+                named = {str(key): (place, key) for place, key in enumerate(value)}
+                known = [named.pop(key) for key in keys if key in named]
+                items = [[place, key, outline(value[key])] for place, key in known]
+                return ["dict", *items, *([*extra, None] for extra in named.values())]
         return "number" if isinstance(value, Real) else "array"
 
-    return json.dumps(outline(returned), default=str)[:MAX_LENGTH]
+    text = json.dumps(outline(returned), default=str)
+    return text if len(text) <= MAX_LENGTH else f"#{hashlib.sha256(text.encode()).hexdigest()}"
 
 
 def _gaps(tensor: torch.Tensor) -> str:
@@ -65,6 +68,7 @@ def _filled(outline: Any, tensors: Iterator[torch.Tensor]) -> object:
             return make(*(_filled(item, tensors) for item in items))
         case ["list", *items]:
             return [_filled(item, tensors) for item in items]
-        case ["dict", order, *known]:
-            return dict.fromkeys(order) | {key: _filled(item, tensors) for key, item in known}
+        case ["dict", *items]:
+            placed = sorted((place, key, _filled(item, tensors)) for place, key, item in items)
+            return {tuple(key) if isinstance(key, list) else key: item for _, key, item in placed}
     return None

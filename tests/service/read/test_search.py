@@ -49,7 +49,11 @@ def test_the_usual_spellings(lab, run):
 
 @pytest.mark.parametrize(
     ("query", "message"),
-    [("gpus:l4", "Did you mean `gpu:`"), ("level:good", "`level:` takes reported, ")],
+    [
+        ("gpus:l4", "Did you mean `gpu:`"),
+        ("level:good", "`level:` takes reported, "),
+        ("kind:claim gpu:h100", "`kind:` takes project, "),
+    ],
 )
 def test_an_unknown_filter_is_named_and_finds_nothing_as_in_the_first_release(lab, query, message):
     lab.claim()

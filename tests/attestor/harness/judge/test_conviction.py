@@ -241,10 +241,18 @@ RULINGS = {
             DRAWN.format(draw),
             "ref_kernel(x)",
             NO_VERDICT,
-            "import draws random values",
+            "import draws from or seeds",
         )
         for draw in ("torch.rand(())", "random.random()", "numpy.random.rand()")
     },
+    "a length that the import draws": (
+        "import random\nN = random.randrange(100, 6000)\n"
+        "def ref_kernel(x): return x.flatten()[:N].sin()\n"
+        "def check_implementation(x, y): return y.equal(ref_kernel(x)), 'differs'",
+        "x.flatten()[:99].sin()",
+        NO_VERDICT,
+        "a random generator, incorrect_shape",
+    ),
     "an import that draws what the reference ignores": ("torch.rand(9)", "x.sin()", "passed", ""),
     "padded rows that the checker reads as bytes": (
         "def bits(x): return x.view(torch.int8)\n"

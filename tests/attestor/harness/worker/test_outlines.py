@@ -35,8 +35,15 @@ def test_gaps_come_back_between_rows_or_between_elements(gaps):
     assert (rebuilt.stride(), rebuilt.tolist()) == (returned.stride(), returned.tolist())
 
 
-def test_a_long_outline_is_cut_and_cannot_be_filled():
-    outline = outlines.of([ONE, *[None] * 10_000], [])
-    assert len(outline) == outlines.MAX_LENGTH
+def test_keys_come_back_in_the_kernels_order():
+    outline = outlines.of({(1, 0): ONE, "extra": ONE, (0, 1): ONE}, ["(0, 1)", "(1, 0)"])
+    rebuilt = outlines.filled(outline, [ONE, ONE + 1])
+    assert list(rebuilt.items()) == [((1, 0), 2), ("extra", None), ((0, 1), 1)]
+
+
+def test_long_outlines_differ_wherever_their_results_do_and_cannot_be_filled():
+    outline, other = (outlines.of([*[None] * 10_000, last], []) for last in (ONE, 1.0))
+    assert outline != other
+    assert len(outline) <= outlines.MAX_LENGTH
     with pytest.raises(ValueError, match="Expecting"):
         outlines.filled(outline, [ONE])
