@@ -12,6 +12,7 @@ import random
 import secrets
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 from functools import partial
@@ -21,7 +22,6 @@ import ledger
 from ledger.policy import rules
 from ledger.records import manifest
 from ledger.service.admin import creation
-from ledger.service.instance import Instance
 from ledger.store.storage import Storage
 from tests.benchmarks import synthetic, tools
 from tests.benchmarks.tools import alternating, kledger, report, report_costs, timed
@@ -92,7 +92,8 @@ class Bench:
     def importing(self, path, python):
         folder = self.scratch() / "ledger"
         creation.create(folder, storage=self.storage()).close()
-        return timed(*kledger(python), "import", "kernelindex", path, "--ledger", folder)
+        own = opened_by(python, folder)
+        return timed(*kledger(python), "import", "kernelindex", path, "--ledger", own)
 
     def build(self):
         for size in (self.records // 10, self.records):
@@ -120,9 +121,9 @@ class Bench:
     def audit(self):
         folder, _ = self.ledger(self.records)
         database = json.loads((folder / "ledger.json").read_text())["storage"].get("database")
-        flags = "--ledger", folder, "--trust", folder.parent / "trust.json", "--full"
+        audit = "audit", "--trust", folder.parent / "trust.json", "--full", "--ledger"
         costs = self.compare(
-            lambda python: timed(*kledger(python), "audit", *flags),
+            lambda python: timed(*kledger(python), *audit, opened_by(python, folder)),
             lambda: timed(*BASELINE, "audit", database or folder / "ledger.db"),
         )
         report_costs("Full audit", costs)
@@ -133,7 +134,8 @@ class Bench:
         # Each checkout verifies its own proof, since an older one may not read the newer format.
         proofs = {python: self.scratch() / "proof.json" for python in self.pythons}
         for python, proof in proofs.items():
-            timed(*kledger(python), "proof", facts["noted"], "-o", proof, "--ledger", folder)
+            own = opened_by(python, folder)
+            timed(*kledger(python), "proof", facts["noted"], "-o", proof, "--ledger", own)
         costs = self.compare(
             lambda python: timed(*kledger(python), "verify", proofs[python], "--trust", trust),
             lambda: timed(sys.executable, "-c", "import cryptography.x509"),
@@ -148,11 +150,11 @@ class Bench:
             bare = stack.enter_context(tools.serving(*BASELINE, "route"))
             baseline = partial(tools.load, bare, self.file("nothing.lua", ""))
             started = {
-                python: stack.enter_context(tools.serving_ledger(python, folder))
+                python: stack.enter_context(tools.serving_ledger(python, opened_by(python, folder)))
                 for python in self.pythons
             }
             for name, script in self.load_scripts(folder, facts).items():
-                results = self.compare(lambda p, s=script: tools.load(started[p], s), baseline)
+                results = self.compare(lambda p, s=script: tools.load(started[p], s(p)), baseline)
                 report(name, "a second", *(one.per_second for one in results))
                 report(f"{name}, server CPU", "µs", *(one.cpu_microseconds for one in results))
 
@@ -161,11 +163,15 @@ class Bench:
         digests = [record.digest for records in operations for record in records]
         random.Random(0).shuffle(digests)
         listed = self.file("digests", "\n".join(digests))
-        with contextlib.closing(Instance.open(folder)) as instance:
-            token = servers.token(instance, "bench", "publish")
+
+        def publishes(python):
+            create = "tokens", "create", "bench", "--scope", "publish", "--json", "--ledger"
+            made = subprocess.check_output([*kledger(python), *create, opened_by(python, folder)])
+            return self.file("publishes.lua", PUBLISHES % json.loads(made)["token"])
+
         return {
-            "Record by digest": self.file("reads.lua", READS % listed),
-            "Single-record publishes": self.file("publishes.lua", PUBLISHES % token),
+            "Record by digest": lambda _: self.file("reads.lua", READS % listed),
+            "Single-record publishes": publishes,
         }
 
     def pages(self):
@@ -173,13 +179,12 @@ class Bench:
 
         The first time, what a page needs may have to come from the disk.
         """
-        setups = [(sys.executable, self.records), (sys.executable, self.records // 10)]
-        setups += [(self.other, self.records)] if self.other else []
+        sizes = self.records, self.records // 10
         with contextlib.ExitStack() as stack:
-            started = (tools.serving_ledger(p, self.ledger(size)[0]) for p, size in setups)
+            started = (tools.serving_ledger(sys.executable, self.ledger(n)[0]) for n in sizes)
             clients = [stack.enter_context(server).http for server in started]
             for visit in ("first visit", "second visit"):
-                paths = [self.paths(size) for _, size in setups]
+                paths = list(map(self.paths, sizes))
                 for name in paths[0]:
                     turns = zip(*(own[name] for own in paths), strict=True)
                     times = [list(map(milliseconds, clients, turn)) for turn in turns]
@@ -222,6 +227,22 @@ class Bench:
         }
 
 
+def opened_by(python, folder):
+    """An older checkout cannot open our tables, so it mirrors the log, and is given our keys."""
+    if python == sys.executable:
+        return folder
+    copy, trust = folder.with_name("other"), folder.with_name("other-trust.json")
+    if not copy.exists():
+        timed(*kledger(sys.executable), "trust", "-o", trust, "--ledger", folder)
+        with tools.serving_ledger(sys.executable, folder) as ours:
+            timed(
+                *kledger(python), "mirror", copy, "--trust", trust, "--ledger", ours.http.base_url
+            )
+        stored = shutil.ignore_patterns("ledger.db*", "blobs")
+        shutil.copytree(folder, copy, ignore=stored, dirs_exist_ok=True)
+    return copy
+
+
 def crowded_operation(folder):
     """The server caches this page until the next write, so make one before each request."""
     with ledger.connect(folder) as writer:
@@ -245,9 +266,10 @@ def parse_arguments():
     add("measures", nargs="*", default=MEASURES, help=f"build, {', '.join(MEASURES)}")
     add("--records", type=int, default=1_000_000, help="the entries of the larger ledger")
     add("--rounds", type=int, default=3, help="how many rounds a median is taken of")
+    add("--work", type=Path, help="a folder in which to keep the ledgers")
+    add = parser.add_mutually_exclusive_group().add_argument
     add("--against", metavar="PYTHON", help="another checkout's Python, to measure in turn")
     add("--postgres", metavar="URL", help="a server on which to create databases")
-    add("--work", type=Path, help="a folder in which to keep the ledgers")
     return parser.parse_args()
 
 
