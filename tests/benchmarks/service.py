@@ -267,9 +267,9 @@ def parse_arguments():
     add("--records", type=int, default=1_000_000, help="the entries of the larger ledger")
     add("--rounds", type=int, default=3, help="how many rounds a median is taken of")
     add("--work", type=Path, help="a folder in which to keep the ledgers")
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--against", metavar="PYTHON", help="another checkout's Python, to measure in turn")
-    add("--postgres", metavar="URL", help="a server on which to create databases")
+    either = parser.add_mutually_exclusive_group().add_argument  # A mirror is made on SQLite.
+    either("--against", metavar="PYTHON", help="another checkout's Python, to measure in turn")
+    either("--postgres", metavar="URL", help="a server on which to create databases")
     return parser.parse_args()
 
 

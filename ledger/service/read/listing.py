@@ -56,13 +56,10 @@ def search(tx: Transaction, text: str, cursor: int | None, limit: int) -> Search
 
 
 def _contradictions(filters: Sequence[tuple[str, str]]) -> list[str]:
-    kinds = [kind for kind in search_query.CHOICES["kind"] if ("kind", kind) in filters]
+    kinds = [x for x in search_query.CHOICES["kind"] if x != "run" and ("kind", x) in filters]
     of_runs = [name for name, value in filters if name in ("gpu", "class") or value in LEVELS]
     return [
-        f"`{name}:` is about a run, so it finds no {kind}."
-        for name in of_runs
-        for kind in kinds
-        if kind != "run"
+        f"`{name}:` is about a run, so it finds no {kind}." for name in of_runs for kind in kinds
     ]
 
 
